@@ -1,0 +1,1 @@
+"""Typed data, geometry and errors."""

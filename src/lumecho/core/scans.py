@@ -1,0 +1,149 @@
+"""Images and channel data: values, with their geometry and a record of how they were made."""
+
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lumecho.core.errors import InputError
+from lumecho.core.grid import Grid
+from lumecho.core.scanner import Scanner
+from lumecho.core.version import __version__
+
+Array = NDArray[Any]
+Record = tuple[dict[str, Any], ...]
+
+AXIS_NAMES = {"T": "time", "Z": "slice", "C": "wavelength", "Q": "frame"}
+
+
+def size_text(shape: tuple[int, ...]) -> str:
+    """Return a shape as messages show it."""
+    return " x ".join(map(str, shape)) or "1"
+
+
+def step(name: str, **settings: Any) -> dict[str, Any]:
+    """Return one entry of a record."""
+    return {"step": name, "version": __version__, **settings}
+
+
+@dataclass(frozen=True, eq=False)
+class _Frames:
+    values: Array = field(repr=False)
+    _: KW_ONLY
+    axes: str = ""
+    wavelengths: tuple[float, ...] | None = None
+    record: Record = ()
+
+    def __post_init__(self) -> None:
+        values = np.asarray(self.values)
+        if values.dtype.kind not in "biuf":
+            advice = ": take np.abs for the envelope" if values.dtype.kind == "c" else ""
+            raise InputError(f"values are {values.dtype}, expected real numbers{advice}")
+        if values.ndim < 2 or not values.size:
+            raise InputError(f"values have shape {values.shape}, expected two or more axes, none empty")
+        axes = self.axes or "Q" * (values.ndim - 2)
+        if len(axes) != values.ndim - 2 or set(axes) - set(AXIS_NAMES):
+            raise InputError(
+                f"axes is {axes!r}, expected one of {', '.join(AXIS_NAMES)} "
+                f"for each of the {values.ndim - 2} leading axes"
+            )
+        object.__setattr__(self, "values", values)
+        object.__setattr__(self, "axes", axes)
+        if self.wavelengths is not None:
+            object.__setattr__(self, "wavelengths", tuple(map(float, self.wavelengths)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.values, dtype, copy=copy)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the values."""
+        return self.values.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the values."""
+        return self.values.dtype
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed."""
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True, eq=False)
+class Image(_Frames):
+    """An image or a stack. ``np.asarray`` gives its values.
+
+    Parameters
+    ----------
+    values
+        (..., rows, columns), in any units.
+    grid
+        Where the pixels are, if that is known.
+    axes
+        A letter for each leading axis: T time, Z slice, C wavelength, Q unknown (the default).
+    wavelengths
+        In metres, if known.
+    record
+        The steps that made the values, oldest first.
+    """
+
+    grid: Grid | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.grid is not None and self.grid.shape != self.shape[-2:]:
+            raise InputError(f"the image is {size_text(self.shape[-2:])}, but its grid is {size_text(self.grid.shape)}")
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelData(_Frames):
+    """What a scanner's detectors recorded. ``np.asarray`` gives the signals.
+
+    Parameters
+    ----------
+    values
+        (..., detectors, samples).
+    scanner
+        The scanner that recorded them.
+    pulse_energy
+        Each frame's light energy, in any one unit, with the shape of the leading axes.
+    axes, wavelengths, record
+        As in `Image`.
+    """
+
+    scanner: Scanner
+    _: KW_ONLY
+    pulse_energy: Array | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.scanner, Scanner):
+            raise InputError(f"scanner is {self.scanner!r}, expected a Scanner: see lumecho.load_scanner")
+        detectors, samples = self.shape[-2:]
+        if detectors != len(self.scanner):
+            advice = ": transpose them" if samples == len(self.scanner) else ""
+            raise InputError(
+                f"signals are {size_text(self.shape)}, expected (..., {len(self.scanner)} detectors, samples){advice}"
+            )
+        if self.pulse_energy is not None:
+            energy = np.asarray(self.pulse_energy, float)
+            if energy.shape != self.shape[:-2] or not (np.isfinite(energy) & (energy > 0)).all():
+                raise InputError(f"pulse_energy must be positive, with the leading shape {self.shape[:-2]}")
+            object.__setattr__(self, "pulse_energy", energy)
+
+    def select_views(self, views: Any) -> "ChannelData":
+        """Keep some detectors: a count, evenly spread, or a slice, indices or a mask."""
+        from lumecho.core import selecting, streams
+
+        return selecting.select_views(streams.Stream.of(self), views).collect()
+
+    def average_frames(self, count: int | None = None) -> "ChannelData":
+        """Average each run of `count` frames along the first axis, or all of them."""
+        from lumecho.core import selecting, streams
+
+        return selecting.average_frames(streams.Stream.of(self), count).collect()
+
+
+Scan = Image | ChannelData

@@ -1,0 +1,9 @@
+"""Networks by name. Needs the ``train`` extra."""
+
+from lumecho.core.errors import require_extra
+
+require_extra("train")
+
+from lumecho.networks.registry import create, names  # noqa: E402
+
+__all__ = ["create", "names"]

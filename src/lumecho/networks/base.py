@@ -1,0 +1,36 @@
+"""What every network has in common."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Network(nn.Module):
+    """An image-to-image network that takes (batch, channels, rows, columns) of any size.
+
+    Attributes
+    ----------
+    stride
+        The layers need sides that are multiples of this. Tiles must start on such multiples too.
+    reach
+        No input pixel further away than this changes an output pixel.
+    """
+
+    def __init__(self, *, stride: int, reach: int) -> None:
+        super().__init__()
+        self.stride = stride
+        self.reach = reach
+
+    def restore(self, image: Tensor) -> Tensor:
+        """Map an image whose sides are multiples of `stride` to one of the same shape."""
+        raise NotImplementedError
+
+    def forward(self, image: Tensor) -> Tensor:
+        rows, columns = image.shape[-2:]
+        # Mirrored noise looks like noise, where a repeated edge would look like a line.
+        # Only an image too small to mirror has its edge repeated.
+        short = [torch.sym_max(self.stride - side, 0) for side in (columns, rows)]
+        image = functional.pad(image, (0, short[0], 0, short[1]), mode="replicate")
+        spare = [(side + self.stride - 1) // self.stride * self.stride - side for side in image.shape[-2:]]
+        image = functional.pad(image, (0, spare[1], 0, spare[0]), mode="reflect")
+        return self.restore(image)[..., :rows, :columns]

@@ -1,0 +1,1 @@
+"""Acoustics, transducers, noise and light."""

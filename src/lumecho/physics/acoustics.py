@@ -1,0 +1,198 @@
+"""Photoacoustic waves in a homogeneous, lossless medium, without time stepping.
+
+What a detector hears of a pixel depends on their distance alone. So the image is binned by distance
+from each detector, and one matrix turns distances into time: the integral over wavenumber k of
+J0(k r) cos(c k t) k / 2 pi in two dimensions, or of sinc(k r) cos(c k t) k^2 / 2 pi^2 in three.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+import scipy.fft
+import scipy.special
+
+from lumecho.core.errors import InputError, check_range
+from lumecho.core.grid import Grid
+from lumecho.core.machine import usable_cores
+from lumecho.core.scanner import MAX_SAMPLES, Scanner, Transducer
+from lumecho.core.scans import Array, ChannelData, Image, step
+from lumecho.core.streams import Stream, hollow
+from lumecho.physics.delays import Ranges, gather, scatter
+from lumecho.physics.transducer import face, response
+
+MAX_MATRIX_VALUES = 2**28
+_BINS_PER_PIXEL = 13.37  # A simple ratio would beat with the lattice of pixels.
+_ROUNDED_BINS = 64
+
+
+class Propagator:
+    """The linear map from initial pressure on `grid` to a scanner's signals, and its exact adjoint.
+
+    In three `dimensions` the image is a slice, `thickness` metres thick (by default one pixel).
+    """
+
+    def __init__(
+        self,
+        scanner: Scanner,
+        grid: Grid,
+        samples: int,
+        *,
+        dimensions: int = 2,
+        thickness: float | None = None,
+    ) -> None:
+        check_range("samples", samples, 2, MAX_SAMPLES, "")
+        if dimensions not in (2, 3) or (thickness is not None and dimensions == 2):
+            raise InputError(f"dimensions is {dimensions!r}, expected 2, or 3 (which alone takes a thickness)")
+        self.grid, self.samples = grid, int(samples)
+        self._volume = math.prod(grid.spacing)
+        if dimensions == 3:
+            thickness = max(grid.spacing) if thickness is None else thickness
+            check_range("thickness", thickness, 1e-8, 0.01, "m")
+            self._volume *= thickness
+        speed, rate, element = scanner.sound_speed, scanner.sampling_rate, scanner.transducer
+        # Neither the pixels nor the samples hold a shorter wave than this.
+        top = math.pi / max(*grid.spacing, speed / rate)
+        if element.center_frequency and element.impulse_response is None:
+            top = min(top, 2 * math.pi * element.center_frequency * (1 + 2.2 * element.bandwidth) / speed)
+
+        offsets, half = np.abs(scanner.positions - grid.center), np.divide(grid.size, 2)
+        near = max(np.hypot(*np.maximum(offsets - half, 0).T).min() - element.width / 2, 0)
+        far = np.hypot(*(offsets + half).T).max() + element.width / 2
+        sine = min(
+            (np.hypot(*half) + math.dist(grid.center, scanner.focus)) / np.hypot(*offsets.T).clip(1e-9).min(),
+            1,
+        )
+        self._points, self._gains = face(scanner, top * element.width * (1 if scanner.is_linear else sine))
+
+        # Sound from further than this arrives after the record, and its ringing with it.
+        far = min(far, max(speed * (scanner.start_time + samples / rate), near) + 64 * math.pi / top + 0.25 * near)
+        width = math.pi / top / _BINS_PER_PIXEL
+        first, last = (
+            _ROUNDED_BINS * way(r / width / _ROUNDED_BINS) for way, r in ((math.floor, near), (math.ceil, far))
+        )
+        self._ranges = Ranges(first * width, width)
+        bins = last - first + 2
+        if bins * max(samples, len(scanner)) > MAX_MATRIX_VALUES:
+            raise InputError(
+                f"{bins:,} distances x {max(samples, len(scanner)):,} samples or detectors is over the limit of "
+                f"{MAX_MATRIX_VALUES:,}: use larger pixels, a smaller field or fewer samples"
+            )
+        self._matrix = _distance_to_time(
+            self._ranges, bins, self.samples, rate, speed, scanner.start_time, top, element, dimensions
+        )
+
+    def forward(self, pressure: Array) -> Array:
+        """Map one image (rows, columns) to signals (detectors, samples)."""
+        binned = scatter(pressure, self.grid, self._points, self._gains, self._ranges, len(self._matrix))
+        heard = np.flatnonzero(binned.any(0))
+        span = slice(heard[0], heard[-1] + 1) if len(heard) else slice(0)
+        signals: Array = binned[:, span] @ self._matrix[span]
+        return signals * np.float32(self._volume)
+
+    def adjoint(self, signals: Array) -> Array:
+        """Map signals (detectors, samples) to an image by the transpose of `forward`."""
+        binned = (signals.astype(np.float32) @ self._matrix.T * np.float32(self._volume * len(signals)))[None]
+        image = np.zeros(self.grid.shape, np.float32)
+        for points, gain in zip(self._points, self._gains, strict=True):
+            image += np.float32(gain) * gather(binned, self.grid, points, self._ranges)[0]
+        return image
+
+
+@lru_cache(maxsize=3)
+def _distance_to_time(
+    ranges: Ranges,
+    bins: int,
+    samples: int,
+    rate: float,
+    speed: float,
+    start: float,
+    top: float,
+    element: Transducer,
+    dimensions: int,
+) -> Array:
+    """Return (bins, samples): the signal from a unit of pressure times volume at each distance."""
+    distances = ranges.start + ranges.step * np.arange(bins)
+    times = start + np.arange(samples) / rate
+    # A sum over k repeats in time. This period keeps the repeats, and their long tails, far away.
+    length = scipy.fft.next_fast_len(
+        max(int(2.5 * rate * (np.abs(times).max() + distances[-1] / speed)), 2 * samples), True
+    )
+    spacing = 2 * np.pi * rate / speed / length
+    k = spacing * np.arange(min(int(top / spacing), length // 2) + 1)
+    shape = response(element, length, rate)[: len(k)] * np.exp(1j * speed * k * start)
+    shape *= np.sin(np.pi / 2 * np.clip((1 - k / top) / 0.1, 0, 1)) ** 2  # A sharp edge would ring.
+    shape /= np.sinc(k * ranges.step / (2 * np.pi)) ** 2  # Undoes the blur of sharing a pixel between two bins.
+    density = k / (2 * np.pi) if dimensions == 2 else k**2 / (2 * np.pi**2)
+    if dimensions == 2:
+        density[0] = spacing / (12 * np.pi)  # The Euler-Maclaurin term at k = 0, doubled as irfft halves it.
+    weights = (shape * density * spacing * length / 2).astype(np.complex64)
+    matrix = np.empty((bins, samples), np.float32)
+    for first in range(0, bins, 128):
+        phase = np.outer(distances[first : first + 128], k)
+        radial = scipy.special.j0(phase) if dimensions == 2 else np.sinc(phase / np.pi)
+        waves = scipy.fft.irfft(radial.astype(np.float32) * weights, length, workers=usable_cores())
+        matrix[first : first + 128] = waves[:, :samples]
+    matrix[:, times < 0] = 0
+    return matrix
+
+
+def simulate(
+    image: Image,
+    scanner: Scanner,
+    samples: int | None = None,
+    *,
+    dimensions: int = 2,
+    thickness: float | None = None,
+    snr: float | None = None,
+    averages: float = 1,
+    seed: int | None = None,
+) -> ChannelData:
+    """Return what a scanner records of an initial pressure, in the pressure's units.
+
+    Parameters
+    ----------
+    image
+        (..., rows, columns), with a grid.
+    samples
+        By default the scanner's own record length, or enough to cross the grid.
+    dimensions, thickness
+        2 propagates in the plane, as from long rods. 3 propagates in space, from a slice that is
+        `thickness` metres thick (by default one pixel).
+    snr, averages
+        Add white noise: `snr` is one pulse's peak signal over RMS noise in dB, with the peak taken over all
+        frames. The mean of `averages` pulses has 10 log10(averages) dB more.
+    seed
+        Makes the noise repeatable.
+    """
+    if not isinstance(image, Image) or image.grid is None:
+        raise InputError("simulation needs an image with a pixel size: give Image(pressure, grid), or --pixel-mm")
+    if samples is None:
+        furthest = np.hypot(*(np.abs(scanner.positions - image.grid.center) + np.divide(image.grid.size, 2)).T).max()
+        enough = math.ceil((furthest / scanner.sound_speed - scanner.start_time) * scanner.sampling_rate) + 32
+        samples = scanner.raw.samples if scanner.raw else enough
+    propagator = Propagator(scanner, image.grid, samples, dimensions=dimensions, thickness=thickness)
+    header = ChannelData(
+        hollow((*image.shape[:-2], len(scanner), propagator.samples), np.float32),
+        scanner,
+        axes=image.axes,
+        wavelengths=image.wavelengths,
+        record=(*image.record, step("simulate", dimensions=dimensions, thickness_m=thickness)),
+    )
+    data = Stream(header, (propagator.forward(frame)[None] for frame in Stream.of(image).finite().frames())).collect()
+    return with_noise(data, snr, averages, seed)
+
+
+def with_noise(data: ChannelData, snr: float | None, averages: float = 1, seed: int | None = None) -> ChannelData:
+    """Return the data with white noise added, as `simulate` describes; unchanged if `snr` is None."""
+    check_range("averages", averages, 1, 1e9, "")
+    if snr is None:
+        if averages != 1:
+            raise InputError("averages needs snr, the signal-to-noise ratio of one pulse")
+        return data
+    check_range("snr", snr, -100, 300, "dB")
+    level = max(float(data.values.max()), -float(data.values.min())) * 10 ** (-snr / 20) / math.sqrt(averages)
+    noisy = np.random.default_rng(seed).standard_normal(data.shape, np.float32)
+    noisy *= level
+    noisy += data.values
+    return data.replace(values=noisy, record=(*data.record, step("noise", snr_db=snr, averages=averages, seed=seed)))

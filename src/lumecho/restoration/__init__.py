@@ -1,0 +1,1 @@
+"""Restorers: one interface for trained models and classical filters."""

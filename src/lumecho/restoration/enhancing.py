@@ -1,0 +1,71 @@
+"""`enhance`: from whatever a scanner gave to a restored image."""
+
+from collections.abc import Callable
+from typing import cast, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lumecho.core.errors import InputError
+from lumecho.core.grid import Grid
+from lumecho.core.scans import Array, ChannelData, Image, Scan
+from lumecho.core.streams import Stream
+from lumecho.restoration.models import Model, load_restorer
+from lumecho.restoration.restorer import TILE
+
+
+@overload
+def enhance(scan: Scan, model: Model | None = ..., grid: Grid | None = ..., *, tile: int = ...) -> Image: ...
+@overload
+def enhance(scan: ArrayLike, model: Model | None = ..., grid: Grid | None = ..., *, tile: int = ...) -> Array: ...
+def enhance(
+    scan: Scan | ArrayLike, model: Model | None = None, grid: Grid | None = None, *, tile: int = TILE
+) -> Image | Array:
+    """Restore an image or a stack; channel data is reconstructed first.
+
+    Parameters
+    ----------
+    scan
+        An `Image`, `ChannelData`, or an array of (..., rows, columns). Each frame is restored by itself.
+    model
+        A name from ``lumecho models``, or a bundle's folder. Loaded models are kept, so calling this
+        in a loop is fast.
+    grid
+        Where to reconstruct channel data.
+    tile
+        Frames of more than `tile` x `tile` pixels are restored in pieces, which bounds the memory and
+        does not change the result.
+
+    Returns
+    -------
+    Image or numpy.ndarray
+        float32 in the input's units: an array for an array, otherwise an `Image`.
+    """
+    typed = isinstance(scan, Image | ChannelData)
+    source = cast(Scan, scan) if typed else Image(np.asarray(scan))
+    restored = enhance_stream(Stream.of(source), model, grid, tile=tile).collect()
+    return restored if typed else restored.values
+
+
+def enhance_stream(
+    stream: Stream[Scan],
+    model: Model | None = None,
+    grid: Grid | None = None,
+    *,
+    tile: int = TILE,
+    before: Callable[[Stream[Image]], Stream[Image]] = lambda images: images,
+) -> Stream[Image]:
+    """Do what `enhance` does, block by block. The images pass through `before` on their way to the model."""
+    restorer, header = load_restorer(model), stream.header
+    if isinstance(header, Image):
+        if grid is not None and grid != header.grid:
+            raise InputError("a grid applies to channel data only: an image keeps its own pixels")
+        return restorer(before(Stream(header, stream.blocks)), tile=tile)
+
+    from lumecho.reconstruction.methods import in_decibels, reconstruct_stream
+
+    imaging = header.scanner.imaging
+    compressed = imaging.display == "db"  # Noise is removed best before the logarithm.
+    images = reconstruct_stream(Stream(header, stream.blocks), grid, display="envelope" if compressed else None)
+    restored = restorer(before(images), tile=tile)
+    return in_decibels(restored, imaging.dynamic_range) if compressed else restored

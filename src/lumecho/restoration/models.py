@@ -1,0 +1,26 @@
+"""Restorers by name or path."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+from lumecho.restoration.bundle import MANIFEST, find_bundle
+from lumecho.restoration.learned import BundleRestorer
+from lumecho.restoration.restorer import Restorer
+
+DEFAULT_MODEL = "denoise"
+Model = Restorer | str | os.PathLike[str]
+
+
+def load_restorer(model: Model | None = None) -> Restorer:
+    """Return the restorer of a name or a bundle's path. A bundle is loaded again only if it changed."""
+    if isinstance(model, Restorer):
+        return model
+    folder = find_bundle(DEFAULT_MODEL if model is None else model if isinstance(model, str) else Path(model))
+    manifest = (folder / MANIFEST).stat()
+    return _bundle(folder.absolute(), manifest.st_mtime_ns, manifest.st_ino)
+
+
+@lru_cache(maxsize=8)
+def _bundle(folder: Path, *stamp: int) -> Restorer:
+    return BundleRestorer(folder)

@@ -1,0 +1,78 @@
+"""The interface of everything that restores images, and the tiling that they share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lumecho.core.errors import InputError
+from lumecho.core.scans import Array, Image, step
+from lumecho.core.streams import Stream, hollow
+
+Floats = NDArray[np.float32]
+
+TILE = 1024
+_PIXELS_PER_CALL = 2**16  # Small frames go several at a time; more than this only spills the cache.
+
+
+class Restorer(ABC):
+    """Restores frames of any size, each by itself, and keeps their units.
+
+    Attributes
+    ----------
+    name
+        What the user calls it.
+    stride
+        Tiles start on multiples of this.
+    reach
+        No input pixel further away than this changes an output pixel. Tiles overlap by as much,
+        so they join without seams.
+    """
+
+    name: str
+    stride: int = 1
+    reach: int = 0
+
+    @abstractmethod
+    def restore_tiles(self, tiles: Floats, limits: Floats) -> Floats:
+        """Restore (count, rows, columns), cut from frames whose (least, greatest) values are `limits`."""
+
+    def settings(self) -> dict[str, Any]:
+        """Return what a result's record should say about this restorer."""
+        return {"model": self.name}
+
+    def __call__(self, stream: Stream[Image], *, tile: int = TILE) -> Stream[Image]:
+        """Restore a stream, in pieces of about `tile` x `tile` pixels plus their overlap."""
+        if tile < 1:
+            raise InputError(f"tile is {tile}, expected a positive number of pixels")
+        header = stream.header
+        record = (*header.record, step("enhance", **self.settings()))
+        restored = header.replace(values=hollow(header.shape, np.float32), record=record)
+        count = max(_PIXELS_PER_CALL // (header.shape[-2] * header.shape[-1]), 1)
+        return Stream(restored, (self._restore(block, tile) for block in stream.finite().split(count).blocks))
+
+    def _restore(self, frames: Array, tile: int) -> Floats:
+        with np.errstate(over="ignore"):
+            frames = np.ascontiguousarray(frames, np.float32)
+        limits = np.stack([frames.min((1, 2)), frames.max((1, 2))], 1)
+        if np.abs(limits).max() > 1e37:
+            raise InputError("values pass 1e37, the limit for single precision: scale them down")
+        if frames[0].size <= tile**2:
+            return self.restore_tiles(frames, limits)
+        restored = np.empty_like(frames)
+        for spans in product(*(self._spans(side, tile) for side in frames.shape[1:])):
+            taken, kept, placed = ((..., *pair) for pair in zip(*spans, strict=True))
+            restored[placed] = self.restore_tiles(np.ascontiguousarray(frames[taken]), limits)[kept]
+        return restored
+
+    def _spans(self, length: int, tile: int) -> Iterator[tuple[slice, slice, slice]]:
+        """Yield, along one axis, what each tile takes, which part of it is kept, and where that goes."""
+        pieces = -(-length // tile)
+        size, overlap = (-(-n // self.stride) * self.stride for n in (-(-length // pieces), self.reach))
+        for start in range(0, length, size):
+            first = max(start - overlap, 0)
+            kept = slice(start - first, start - first + size)
+            yield slice(first, start + size + overlap), kept, slice(start, start + size)

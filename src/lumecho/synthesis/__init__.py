@@ -1,0 +1,1 @@
+"""Phantoms and training pairs."""

@@ -1,0 +1,29 @@
+"""Small random draws that the generators share."""
+
+import math
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from lumecho.physics.noise import Floats
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    """Draw a number that is as likely to fall in any one octave of the range as in another."""
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def wander(rng: np.random.Generator, length: int, smoothness: float) -> Floats:
+    """Return a random curve of RMS about 1 that changes over `smoothness` samples."""
+    white = rng.standard_normal(length, dtype=np.float32)
+    curve: Floats = gaussian_filter1d(white, smoothness, mode="wrap")
+    return curve * (2 * math.sqrt(math.pi) * smoothness) ** 0.5
+
+
+def texture(rng: np.random.Generator, size: int, slope: float) -> Floats:
+    """Return a square field of RMS 1 whose amplitude spectrum falls as frequency ** -slope."""
+    frequency = np.hypot(np.fft.fftfreq(size)[:, None], np.fft.rfftfreq(size))
+    frequency[0, 0] = np.inf
+    spectrum = np.fft.rfft2(rng.standard_normal((size, size), dtype=np.float32))
+    field = np.fft.irfft2(spectrum * frequency.astype(np.float32) ** -slope, (size, size))
+    return np.asarray(field / field.std(), np.float32)

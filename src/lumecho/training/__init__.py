@@ -1,0 +1,1 @@
+"""Fitting networks and saving them as bundles. Needs the ``train`` extra."""

@@ -1,0 +1,77 @@
+"""Simulated data sets on disk."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lumecho.core.errors import InputError, choose
+from lumecho.core.grid import Grid
+from lumecho.core.presets import field_grid
+from lumecho.core.scanner import Scanner
+from lumecho.core.scans import Image
+from lumecho.io.atomic import atomic, check_output, identities
+from lumecho.io.formats import writer_for
+from lumecho.io.reading import read
+from lumecho.io.writing import write
+from lumecho.physics.acoustics import simulate
+from lumecho.synthesis.phantoms import PHANTOMS
+from lumecho.synthesis.scans import Acquisition, SimulatedPair
+
+
+def write_signals(
+    source: Path,
+    output: Path,
+    scanner: Scanner,
+    *,
+    key: str | None = None,
+    pixel: tuple[float, float] | None = None,
+    center: tuple[float, float] | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> None:
+    """Simulate the pressure in a file. `pixel` and `center` are (x, y); `settings` go to `simulate`.
+
+    An image that does not say where it lies is put about a ring's centre, or in front of a linear array.
+    """
+    check_output(output, overwrite=overwrite, inputs=identities([source]))
+    writer_for(output)
+    image = read(source, key)
+    if not isinstance(image, Image) or not (pixel or image.grid):
+        raise InputError(f"{source} is not an image with a pixel size: give --pixel-mm")
+    own = image.grid or Grid(image.shape[-2:], 1e-4)
+    pixel = pixel or (own.spacing[1], own.spacing[0])
+    size = np.multiply(pixel, image.shape[:-3:-1])
+    grid = field_grid(scanner, size, pixel, center or (own.center if any(own.center) else None))
+    scanner = scanner.replace(imaging=replace(scanner.imaging, grid=scanner.imaging.grid or grid))
+    write(output, simulate(image.replace(grid=grid), scanner, **settings), overwrite=True)
+
+
+def write_pairs(
+    folder: Path,
+    acquisition: Acquisition,
+    phantoms: Sequence[str],
+    count: int,
+    *,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Callable[[float], None] = lambda share: None,
+) -> None:
+    """Scan `count` phantoms, taking the names in turn, into ``noisy``, ``clean``, ``pressure`` and ``signals``."""
+    for name in phantoms:
+        choose(PHANTOMS, name, "phantom")
+    contents = (
+        {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name} if folder.exists() else set()
+    )
+    if contents:
+        check_output(folder, overwrite=overwrite)
+        if contents != set(SimulatedPair._fields):
+            raise InputError(f"{folder} is not a simulated data set, so it is not replaced: choose another output")
+    with atomic(folder) as draft:
+        for number in range(count):
+            name = phantoms[number % len(phantoms)]
+            for part, scan in acquisition.pair(name, seed * 2**32 + number)._asdict().items():
+                write(draft / part / f"{name}-{number + 1:05d}.{'h5' if part == 'signals' else 'tif'}", scan)
+            progress((number + 1) / count)
