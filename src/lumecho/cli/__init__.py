@@ -20,6 +20,8 @@ for _command in (
     reporting.models,
     simulating.simulate,
     learning.train,
+    learning.evaluate,
+    learning.study,
     simulating.exposure,
 ):
     app.command()(_command)

@@ -5,7 +5,7 @@ import logging
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -65,3 +65,12 @@ def show_facts(facts: Mapping[str, Any]) -> None:
     for name, value in facts.items():
         for line in value if name == "record" else [] if value is None else [value]:
             typer.echo(f"{name:20} {as_text(line)}")
+
+
+def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    """Print rows under their keys, in columns."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    cells = [names, *([as_text(row.get(name, "-")) for name in names] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for line in cells:
+        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())

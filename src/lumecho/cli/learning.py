@@ -1,5 +1,6 @@
-"""``train``."""
+"""``train``, ``evaluate`` and ``study``."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,29 +9,148 @@ from typer import Argument, Option
 
 from lumecho.cli import console
 from lumecho.cli import options as o
-from lumecho.core.errors import require_extra
+from lumecho.core.errors import InputError, require_extra
+
+Noisy = Annotated[Path | None, Option(metavar="DIR", help="Noisy images; each subfolder is one scene.")]
+Clean = Annotated[Path | None, Option(metavar="DIR", help="Their clean partners, by name or natural order.")]
+ScenePattern = Annotated[str | None, Option(metavar="REGEX", help="The part of a file's name that is its scene.")]
+_REGION = "ROW:ROW,COLUMN:COLUMN"
 
 
 def train(
-    recipe: Annotated[Path, Argument(metavar="RECIPE.toml")],
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="The bundle's folder; by default the recipe's name.")
-    ] = None,
-    workers: Annotated[int, Option(min=0, help="Processes that make batches beside the training one.")] = 0,
+    recipe: Annotated[Path | None, Argument(metavar="[RECIPE.toml]", show_default=False)] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="The bundle's folder.")] = None,
+    noisy: Noisy = None,
+    clean: Clean = None,
+    network: Annotated[str | None, Option(help="Train this network from scratch.")] = None,
+    width: Annotated[int | None, Option(help="Its features at full resolution.")] = None,
+    depth: Annotated[int | None, Option(help="Its number of poolings.")] = None,
+    start_from: Annotated[str | None, Option(help="Fine-tune this model; denoise by default.")] = None,
+    epochs: Annotated[int | None, Option(min=1)] = None,
+    steps_per_epoch: Annotated[int | None, Option(min=1)] = None,
+    learning_rate: float | None = None,
+    patch: int | None = None,
+    batch: int | None = None,
+    seed: int | None = None,
+    scene_pattern: ScenePattern = None,
+    key: o.Key = None,
+    axes: o.Axes = None,
+    devices: Annotated[int, Option(min=1, max=64, help="GPUs, or CPU processes, to train on at once.")] = 1,
+    workers: Annotated[int, Option(min=0, max=64, help="Processes that make batches beside the training one.")] = 0,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Train a model. The same call resumes a stopped run."""
+    """Train on your pairs, or by a recipe. Run again to resume."""
     require_extra("train")
-    from lumecho.training.fitting import train
-    from lumecho.training.recipe import Recipe
+    from lumecho.training import fitting
+    from lumecho.training.recipe import compose
 
-    output = output or Path(recipe.stem)
+    if not (recipe or (noisy and clean and output)):
+        raise InputError("give --noisy DIR --clean DIR -o BUNDLE, or a recipe")
+    output = output or Path(Path(recipe or "").stem)
+    settings = compose(
+        recipe,
+        o.given(seed=seed, start_from=start_from),
+        name=output.absolute().name,
+        network=network,
+        options=o.given(width=width, depth=depth),
+        data=o.given(
+            noisy=noisy and str(noisy),
+            clean=clean and str(clean),
+            patch=patch,
+            batch=batch,
+            key=key,
+            axes=axes,
+            scene_pattern=scene_pattern,
+        ),
+        fit=o.given(epochs=epochs, steps_per_epoch=steps_per_epoch, learning_rate=learning_rate),
+    )
     with console.progress("Training") as advance:
-        train(
-            Recipe.from_toml(recipe),
-            output,
-            overwrite=overwrite,
-            workers=workers,
-            progress=lambda a, b: advance(a / b),
+        outcome = fitting.train(
+            settings, output, overwrite=overwrite, workers=workers, devices=devices, progress=advance
         )
-    typer.echo(f"{output}: ready for lumecho enhance --model {output}")
+    typer.echo(
+        f"{output}: the weights of epoch {outcome.kept_epoch} of {len(outcome.history)}, ready for enhance --model"
+    )
+
+
+def _region(text: str | None) -> tuple[slice, slice] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d+):(\d+),(\d+):(\d+)", text.replace(" ", ""))
+    top, bottom, left, right = map(int, found.groups()) if found else (0, 0, 0, 0)
+    if top >= bottom or left >= right:
+        raise InputError(f"the region {text!r} is not {_REGION}, such as 40:60,10:30 (from 0, without the ends)")
+    return slice(top, bottom), slice(left, right)
+
+
+def evaluate(
+    noisy: Annotated[Path, Argument(metavar="NOISY", help="A file or folder of unprocessed images.")],
+    reference: Annotated[Path | None, Option("--reference", "--clean", help="Their clean partners.")] = None,
+    model: Annotated[list[str] | None, Option(help="A model or filter to score; may be repeated.")] = None,
+    restored: Annotated[list[Path] | None, Option(help="Results made elsewhere; may be repeated.")] = None,
+    data_range: Annotated[float | None, Option("--range", help="By default each reference frame's own.")] = None,
+    fit_gain: Annotated[bool, Option("--fit-gain", help="Scale each result to its reference first.")] = False,
+    signal: Annotated[str | None, Option(metavar=_REGION, help="A region around a target.")] = None,
+    background: Annotated[str | None, Option(metavar=_REGION, help="A region of noise alone.")] = None,
+    key: o.Key = None,
+    axes: o.Axes = None,
+    csv: Annotated[Path | None, Option(help="Save each frame's scores.")] = None,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+) -> None:
+    """Score models, beside the input and a blank image."""
+    from lumecho.io.atomic import check_output, identities
+    from lumecho.io.pairs import files_under
+    from lumecho.io.tables import write_csv
+    from lumecho.workflows import evaluating
+
+    scoring = evaluating.Scoring(data_range, fit_gain, _region(signal), _region(background))
+    if csv:
+        sources = [
+            file for path in (noisy, reference, *(restored or ())) if path for file in files_under(path).values()
+        ]
+        check_output(csv, overwrite=overwrite, inputs=identities(sources))
+    models = model or ([] if restored else ["denoise"])
+    with console.progress("Scoring") as advance:
+        rows = evaluating.evaluate(
+            noisy, reference, scoring, models=models, restored=restored or (), key=key, axes=axes, progress=advance
+        )
+    if csv:
+        write_csv(csv, rows)
+    means, span = evaluating.means(rows), reference and (data_range or "each reference frame's own")
+    if as_json:
+        console.show_json({"range": span, "gain_fitted": fit_gain, "means": means, "frames": rows})
+        return
+    console.show_table([{"method": method, **scores} for method, scores in means.items()])
+    typer.echo(
+        f"Means of {len(rows) // len(means)} frames." + f" Range: {span}." * bool(span) + " Gains fitted." * fit_gain
+    )
+
+
+def study(
+    protocol: Annotated[str, Argument(metavar="led|STUDY.toml")],
+    output: Annotated[Path | None, Option("--output", "-o", help="The folder for runs and the report.")] = None,
+    scale: Annotated[str, Option(help="smoke, cpu or paper.")] = "cpu",
+    noisy: Noisy = None,
+    clean: Clean = None,
+    scene_pattern: ScenePattern = None,
+    key: o.Key = None,
+    as_json: o.Json = False,
+) -> None:
+    """Compare networks and write a report. Run again to resume."""
+    require_extra("train")
+    from lumecho.studies.protocol import Protocol
+    from lumecho.studies.runner import run_study
+
+    plan = Protocol.find(protocol)
+    if noisy or clean:
+        plan = plan.with_own_data(
+            o.given(noisy=noisy and str(noisy), clean=clean and str(clean), scene_pattern=scene_pattern, key=key)
+        )
+    output = output or Path(f"study-{Path(protocol).stem}-{scale}")
+    with console.progress("Study") as advance:
+        summary = run_study(plan, scale, output, progress=advance)
+    if as_json:
+        console.show_json(summary)
+    else:
+        typer.echo(f"{summary['recommendation']}\nSee {output / 'report.html'}")

@@ -77,10 +77,15 @@ def natural_key(path: Path) -> list[int | str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def list_scans(folder: Path) -> list[Path]:
+def scans_in(folder: Path) -> list[Path]:
     """Return a folder's scans in natural order, without hidden files, notes and other clutter."""
     files = [path for path in folder.iterdir() if path.is_file() and not _CLUTTER.fullmatch(path.name)]
     files = [path for path in files if suffix_of(path) == ".msot"] or list(filter(_format_of, files))
-    if not files:
-        raise InputError(f"{folder}: no scans in this folder (its subfolders are not searched)")
     return sorted(files, key=natural_key)
+
+
+def list_scans(folder: Path) -> list[Path]:
+    """Return `scans_in` a folder that must have some."""
+    if not (files := scans_in(folder)):
+        raise InputError(f"{folder}: no scans in this folder (its subfolders are not searched)")
+    return files

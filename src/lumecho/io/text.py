@@ -16,6 +16,7 @@ from lumecho.io.stored import Request, Stored
 
 MAX_BYTES = 2**28
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|#+[,;\t]))")  # A spreadsheet's #DIV/0! is not a comment.
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 _Row = tuple[int, list[str]]  # A line's number, and its cells.
@@ -29,7 +30,7 @@ def read_matrix(path: Path) -> tuple[Array, list[str]]:
     if "\0" in text:
         raise InputError("is UTF-16 or binary, not plain text: save it as UTF-8 (in Excel, CSV)")
     lines = [(number, line) for number, line in enumerate(text.replace("\u2212", "-").split("\n"), 1)]
-    lines = [(n, line) for n, line in lines if line.strip(' \t\xa0,;"\x1a') and line.lstrip()[0] not in "#%"]
+    lines = [(n, line) for n, line in lines if line.strip(' \t\xa0,;"\x1a') and not _COMMENT.match(line)]
     if not lines:
         raise InputError("holds no numbers")
     separator = _separator(lines[(len(lines) * 2) // 3][1])

@@ -21,6 +21,10 @@ class Network(nn.Module):
         self.stride = stride
         self.reach = reach
 
+    def stored_values(self) -> int:
+        """Count the parameters as Keras and the papers do: with batch norm's running mean and variance."""
+        return sum(values.numel() for values in self.state_dict().values() if values.is_floating_point())
+
     def restore(self, image: Tensor) -> Tensor:
         """Map an image whose sides are multiples of `stride` to one of the same shape."""
         raise NotImplementedError

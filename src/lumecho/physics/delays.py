@@ -63,7 +63,7 @@ class Ranges(NamedTuple):
 
 
 @_inlined
-def _flight(dx: Vector, dy: Vector, start: float, samples: int) -> tuple[Vector, Vector, Vector]:
+def _flight(dx: Vector, dy: Vector, start: np.float32, samples: int) -> tuple[Vector, Vector, Vector]:
     """Return the sample before each time of flight, and the shares of that sample and the next."""
     at = sqrt(dx * dx + dy * dy) - start
     held = minimum(maximum(at, 0), samples - 1)

@@ -106,8 +106,9 @@ def autofocus(
     distance = np.hypot(*(scanner.positions - grid.center).T).mean() / (4 if scanner.is_linear else 1)
     count = int(np.clip(math.ceil(reach * distance / (wavelength / 8)), 8, _MOST_TRIALS // 2))
     shares = np.linspace(-reach, reach, 2 * count + 1)
-    best = int(np.argmax([sharpness(share) for share in shares]))
-    if best in (0, len(shares) - 1):
+    scores = np.array([sharpness(share) for share in shares])
+    best = int(scores.argmax())
+    if best in (0, len(shares) - 1) or scores[best] < (3 * np.median(scores) if opposed else 1.1 * scores.min()):
         raise InputError(
             f"found no focus within {reach:.0%} of the scanner's {parameter.replace('-', ' ')}: "
             "check the scanner, or start from a nearer value"
@@ -126,11 +127,11 @@ def _faces_itself(scanner: Scanner) -> bool:
 def _agreement(image: Array) -> float:
     """Return how well opposite views agree: their phases then cancel, whatever the transducer adds.
 
-    Each pixel counts by its magnitude, not its power. Otherwise the wrong speed at which a round
-    object's edge shrinks to one bright point would win.
+    It is the geometric mean of two weightings. By power alone, the wrong speed at which a round object's
+    edge shrinks to a bright point would win; by magnitude alone, streaks would drown a few small targets.
     """
-    size = np.abs(image) + 1e-30
-    return float(abs(np.sum(image**2 / size)) / size.sum())
+    size, squared = np.abs(image) + 1e-30, image**2
+    return math.sqrt(abs(squared.sum()) / np.sum(size**2) * abs(np.sum(squared / size)) / size.sum())
 
 
 def _stretched(grid: Grid, scanner: Scanner, factor: float) -> Grid:

@@ -50,23 +50,25 @@ def remove_pickup(frame: Array, scanner: Scanner) -> None:
     witnesses = frame[:: max(len(frame) // _WITNESSES, 1)]
     pause = max(int(_PAUSE * rate), 4)
 
-    loudest = np.abs(np.diff(witnesses))
-    spikes = np.flatnonzero(_median(loudest[:, :onset], 0) > 2 * _median(loudest[:, onset:].max(1), 0))
+    strongest = _median(np.abs(np.diff(witnesses[:, onset:])).max(1), 0)
     end = min(onset + int(_LONGEST_PICKUP * rate), samples // 2)
     changes = np.diff(witnesses[:, :end])
-    shared, typical = (
-        _smoothed(np.abs(_median(changes, 0)), pause),
-        _smoothed(_median(np.abs(changes), 0), pause),
-    )
-    together = (shared > 0.6 * typical) & (shared > 1e-3 * _median(loudest.max(1), 0))
+    shared, typical = _median(changes, 0), _median(np.abs(changes), 0)
+    own = _median(np.abs(changes - shared)[:, :onset], 0)
+    spikes = np.flatnonzero(own > 2 * strongest)
+    first = spikes[-1] + 2 if spikes.size else 0
+
+    shared, typical = _smoothed(np.abs(shared), pause), _smoothed(typical, pause)
+    together = (shared > 0.6 * typical) & (shared > 1e-3 * strongest)
     if (begun := np.flatnonzero(together[:onset])).size:
         stop = begun[-1] + np.append(together[begun[-1] :], False).argmin()
-        common = _median(frame[:, : stop + 1], 0)
-        common -= common[-1]
-        if power := np.diff(common) @ np.diff(common):  # Channels pick up more or less of it.
-            frame[:, : stop + 1] -= np.outer(np.diff(frame[:, : stop + 1]) @ np.diff(common) / power, common)
-    if spikes.size:  # A spike saturates each amplifier in its own way, so subtraction leaves too much.
-        blank(frame, spikes[-1] + 2)
+        struck = frame[:, : stop + 1]
+        common = _median(struck, 0) - _median(struck[:, -1], 0)
+        steps = np.diff(common[first:])
+        if power := steps @ steps:  # Channels pick up more or less of it.
+            struck -= np.outer(np.diff(struck[:, first:]) @ steps / power, common)
+    if first:  # A spike saturates each amplifier in its own way, so subtraction leaves too much.
+        blank(frame, first)
 
 
 def repair_channels(frame: Array) -> None:

@@ -12,6 +12,7 @@ from lumecho.core.errors import InputError
 from lumecho.core.settings import Settings
 
 MANIFEST, WEIGHTS, GRAPH = "manifest.json", "weights.safetensors", "model.onnx"
+HISTORY, CURVES = "losses.csv", "losses.png"
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights"
 
@@ -57,6 +58,11 @@ def find_bundle(model: str | Path) -> Path:
             f"({', '.join(shipped_names())}, ...) or a bundle's folder, which holds {MANIFEST}"
         )
     return Path(model)
+
+
+def holds_only_a_bundle(folder: Path) -> bool:
+    """Tell whether replacing this folder would lose nothing but a bundle."""
+    return folder.is_dir() and {path.name for path in folder.iterdir()} <= {MANIFEST, WEIGHTS, GRAPH, HISTORY, CURVES}
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -26,8 +26,8 @@ class BundleRestorer(Restorer):
         graph = read_verified(folder, self.manifest, GRAPH)
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
-    def restore_tiles(self, tiles: Floats, limits: Floats) -> Floats:
-        restored: Floats = self._session.run(None, {"image": tiles[:, None], "limits": limits})[0]
+    def restore_tiles(self, tiles: Floats, summary: Floats) -> Floats:
+        restored: Floats = self._session.run(None, {"image": tiles[:, None], "limits": summary})[0]
         return restored[:, 0]
 
     def settings(self) -> dict[str, Any]:

@@ -4,7 +4,9 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
+from lumecho.core.errors import InputError
 from lumecho.restoration.bundle import MANIFEST, find_bundle
+from lumecho.restoration.classical import FILTERS
 from lumecho.restoration.learned import BundleRestorer
 from lumecho.restoration.restorer import Restorer
 
@@ -16,6 +18,12 @@ def load_restorer(model: Model | None = None) -> Restorer:
     """Return the restorer of a name or a bundle's path. A bundle is loaded again only if it changed."""
     if isinstance(model, Restorer):
         return model
+    if isinstance(model, str) and (named := model.partition(":"))[0] in FILTERS:
+        try:
+            strength = float(named[2]) if named[1] else None
+        except ValueError:
+            raise InputError(f"the model {model!r} needs a number after its colon, such as {named[0]}:1.5") from None
+        return FILTERS[named[0]](strength)
     folder = find_bundle(DEFAULT_MODEL if model is None else model if isinstance(model, str) else Path(model))
     manifest = (folder / MANIFEST).stat()
     return _bundle(folder.absolute(), manifest.st_mtime_ns, manifest.st_ino)

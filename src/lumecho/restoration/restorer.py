@@ -37,8 +37,12 @@ class Restorer(ABC):
     reach: int = 0
 
     @abstractmethod
-    def restore_tiles(self, tiles: Floats, limits: Floats) -> Floats:
-        """Restore (count, rows, columns), cut from frames whose (least, greatest) values are `limits`."""
+    def restore_tiles(self, tiles: Floats, summary: Floats) -> Floats:
+        """Restore (count, rows, columns), cut from the frames that `survey` made `summary` of."""
+
+    def survey(self, frames: Floats, limits: Floats) -> Floats:
+        """Return what all tiles of each frame must share: by default `limits`, its least and greatest value."""
+        return limits
 
     def settings(self) -> dict[str, Any]:
         """Return what a result's record should say about this restorer."""
@@ -60,12 +64,13 @@ class Restorer(ABC):
         limits = np.stack([frames.min((1, 2)), frames.max((1, 2))], 1)
         if np.abs(limits).max() > 1e37:
             raise InputError("values pass 1e37, the limit for single precision: scale them down")
+        summary = self.survey(frames, limits)
         if frames[0].size <= tile**2:
-            return self.restore_tiles(frames, limits)
+            return self.restore_tiles(frames, summary)
         restored = np.empty_like(frames)
         for spans in product(*(self._spans(side, tile) for side in frames.shape[1:])):
             taken, kept, placed = ((..., *pair) for pair in zip(*spans, strict=True))
-            restored[placed] = self.restore_tiles(np.ascontiguousarray(frames[taken]), limits)[kept]
+            restored[placed] = self.restore_tiles(np.ascontiguousarray(frames[taken]), summary)[kept]
         return restored
 
     def _spans(self, length: int, tile: int) -> Iterator[tuple[slice, slice, slice]]:

@@ -13,6 +13,8 @@ from lumecho.synthesis.scenes import Scene
 
 Pair = tuple[Floats, Floats]
 
+BEAMFORMED = "beamformed"  # The one kind that needs a `beamformed_scene`.
+
 _LEVELS = {
     "gaussian": (0.002, 0.12),
     "salt-and-pepper": (0.01, 0.2),
@@ -62,6 +64,11 @@ def _envelope(rng: np.random.Generator, scene: Scene) -> Pair:
     if rng.random() < 0.1:  # A few envelopes averaged: the floor stays, its spread shrinks.
         more = [np.abs(clean + level * complex_noise(rng, clean.shape, grain)) for _ in range(rng.integers(1, 4))]
         noisy = np.mean([noisy, *more], 0)
+    return _saved(rng, noisy, clean, level)
+
+
+def _saved(rng: np.random.Generator, noisy: Floats, clean: Floats, level: Floats) -> Pair:
+    """Do to a pair of envelopes what software does before it saves a frame."""
     # What lies this far under the noise leaves no evidence, and guessing at it would invent haze.
     clean = clean * np.clip((clean / level - 0.25) / 0.5, 0, 1)
     if rng.random() < 0.45:
@@ -107,6 +114,26 @@ def _noise_only(rng: np.random.Generator, scene: Scene) -> Pair:
     return (_envelope if rng.random() < 0.85 else _signed)(rng, empty)
 
 
+def _faded(rng: np.random.Generator, scene: Scene) -> Pair:
+    """Noise that sets in along a soft edge, as under blanking or a step of gain. It is still not tissue."""
+    noisy, clean = (_envelope, _envelope, _noise_only, _signed)[rng.integers(4)](rng, scene)
+    size = len(noisy)
+    depth = np.arange(size)[:, None] + rng.normal(0, 0.4) * (rng.random() < 0.3) * (np.arange(size) - size / 2)
+    onset = 0.5 + 0.5 * np.tanh((depth - size * rng.uniform(0.03, 0.6)) / log_uniform(rng, 0.5, 12))
+    gain = np.maximum(onset, log_uniform(rng, 0.005, 0.5))[:: rng.choice((1, 1, -1))].astype(np.float32)
+    return noisy * gain, clean * gain
+
+
+def _beamformed(rng: np.random.Generator, scene: Scene) -> Pair:
+    assert scene.field is not None and scene.noise is not None
+    level = _noise_level(rng, 1)
+    noise = level * scene.noise[:, :: rng.choice((1, -1))] * np.complex64(np.exp(2j * np.pi * rng.random()))
+    field = scene.field * (rng.random() > 0.1)
+    if rng.random() < 0.2:
+        return (field + noise).real, field.real
+    return _saved(rng, np.abs(field + noise), np.abs(field), level)
+
+
 def _high_average(rng: np.random.Generator, scene: Scene) -> Floats:
     """Return a frame on [0, 1] that its owner calls clean: often cut off above a last faint noise."""
     clean = scene.envelope
@@ -140,6 +167,8 @@ DEGRADATIONS: Mapping[str, Callable[[np.random.Generator, Scene], Pair]] = {
     "envelope": _envelope,
     "signed": _signed,
     "noise-only": _noise_only,
+    "faded": _faded,
+    BEAMFORMED: _beamformed,
     "clean": _clean,
     **{kind: partial(_textbook, kind) for kind in _LEVELS},
 }
@@ -148,9 +177,14 @@ DEGRADATIONS: Mapping[str, Callable[[np.random.Generator, Scene], Pair]] = {
 def random_pair(rng: np.random.Generator, scene: Scene, kind: str, size: int) -> Pair:
     """Cut a square of `size` from a scene, and return it (noisy, clean) under one of `DEGRADATIONS`."""
     row, column = rng.integers(0, len(scene.envelope) - size + 1, 2)
-    window = scene.envelope[row : row + size, column : column + size]
-    window = window[:: rng.choice((1, 1, -1)), :: rng.choice((1, -1))] / max(float(window.max()), 0.3)
-    noisy, clean = DEGRADATIONS[kind](rng, Scene(window, scene.grain))
+    window, turn = (
+        np.s_[row : row + size, column : column + size],
+        np.s_[:: rng.choice((1, 1, -1)), :: rng.choice((1, -1))],
+    )
+    peak = max(float(scene.envelope[window].max()), 0.3)
+    field = None if scene.field is None else scene.field[window][turn] / peak
+    noise = None if scene.noise is None else scene.noise[window][turn]
+    noisy, clean = DEGRADATIONS[kind](rng, Scene(scene.envelope[window][turn] / peak, scene.grain, field, noise))
     if rng.random() < 0.08:  # Blanked depths, and the empty corners of a sector.
         across = rng.normal(0, 0.7) * (rng.random() < 0.5) * (np.arange(size) - size / 2)
         shown = np.arange(size)[:, None] + across > size * rng.uniform(0.05, 0.5)

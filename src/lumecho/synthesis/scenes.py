@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter
 
+from lumecho.core.scans import Array
 from lumecho.physics.noise import Floats, complex_noise, correlated_noise
 from lumecho.synthesis import absorbers
 from lumecho.synthesis.draws import log_uniform
@@ -15,10 +16,15 @@ _SHARES = (0.36, 0.19, 0.33, 0.09, 0.03)
 
 @dataclass(frozen=True)
 class Scene:
-    """A noise-free envelope with a peak of 1, and the (row, column) blur of its finest detail."""
+    """A noise-free envelope with a peak of 1, and the (row, column) blur of its finest detail.
+
+    A beamformed scene also has the complex `field` behind its envelope, and complex `noise` of RMS 1.
+    """
 
     envelope: Floats
     grain: tuple[float, float]
+    field: Array | None = None
+    noise: Array | None = None
 
 
 def random_scene(rng: np.random.Generator, size: int) -> Scene:

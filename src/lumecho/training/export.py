@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 import safetensors.torch
@@ -39,8 +40,8 @@ def to_onnx(model: Normalised) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def save_bundle(folder: Path, model: Normalised, recipe: Recipe) -> None:
-    """Write `model` as a bundle that `enhance` can use."""
+def save_bundle(folder: Path, model: Normalised, recipe: Recipe, extras: Mapping[str, bytes] | None = None) -> None:
+    """Write `model` as a bundle that `enhance` can use, with `extras` as further files."""
     model = model.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     files = {bundle.WEIGHTS: safetensors.torch.save(model.network.state_dict()), bundle.GRAPH: to_onnx(model)}
     manifest = bundle.Manifest(
@@ -50,16 +51,16 @@ def save_bundle(folder: Path, model: Normalised, recipe: Recipe) -> None:
         trained_on=recipe.trained_on,
         limits=recipe.limits,
         network=recipe.network,
-        parameters=sum(parameter.numel() for parameter in model.parameters()),
+        parameters=model.network.stored_values(),
         stride=model.network.stride,
         reach=model.network.reach,
-        recipe=recipe.model_dump(mode="json"),
+        recipe=recipe.without_folders().model_dump(mode="json", exclude_none=True),
         checksums={name: bundle.checksum(content) for name, content in files.items()},
     )
     files[bundle.MANIFEST] = (manifest.model_dump_json(indent=2) + "\n").encode()
     with atomic(folder) as draft:
         draft.mkdir()
-        for name, content in files.items():
+        for name, content in (files | dict(extras or {})).items():
             (draft / name).write_bytes(content)
 
 

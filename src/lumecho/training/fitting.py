@@ -1,149 +1,188 @@
-"""The one training loop."""
+"""From a recipe to a bundle, through the one training loop."""
 
+import hashlib
 import logging
+import os
 import shutil
+import sys
+import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import lightning
 import torch
-from torch import Tensor
-from torch.utils.data import DataLoader, Sampler
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy
 
 from lumecho.core.errors import InputError
 from lumecho.io.atomic import check_output
+from lumecho.io.pairs import match_pairs
 from lumecho.networks.normalisation import Normalised
 from lumecho.networks.registry import create
-from lumecho.restoration.bundle import MANIFEST
+from lumecho.restoration import bundle
 from lumecho.training.checkpoints import SafeCheckpoints
-from lumecho.training.datasets import Batch, SyntheticBatches
-from lumecho.training.export import save_bundle
-from lumecho.training.objectives import OBJECTIVES
-from lumecho.training.optimisers import OPTIMISERS, has_bfloat16
-from lumecho.training.recipe import Recipe
+from lumecho.training.curves import history_files
+from lumecho.training.datasets import PatchBatches, SyntheticBatches, WholeFrames
+from lumecho.training.examples import Example, fingerprint, load_examples, split
+from lumecho.training.export import load_model, save_bundle
+from lumecho.training.optimisers import has_bfloat16
+from lumecho.training.recipe import Data, Recipe
+from lumecho.training.task import Outcome, Progress, Sources, Task
 
 _log = logging.getLogger(__name__)
 _VALIDATION_BATCHES = 32
-
-Progress = Callable[[int, int], None]
-
-
-class _Steps(Sampler[int]):
-    """The numbers of one epoch's batches. No number comes twice in a run."""
-
-    def __init__(self, count: int, epoch: int) -> None:
-        self.count, self.epoch = count, epoch
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(range(self.epoch * self.count, (self.epoch + 1) * self.count))
-
-
-class _Task(lightning.LightningModule):
-    def __init__(self, recipe: Recipe, checkpoint: Path, workers: int, progress: Progress | None) -> None:
-        super().__init__()
-        self.recipe, self.checkpoint, self.workers, self.progress = recipe, checkpoint, workers, progress
-        self.model = Normalised(create(recipe.network.name, **recipe.network.options))
-        self.model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.objective = OBJECTIVES[recipe.fit.objective]
-        self.steps = recipe.fit.epochs * recipe.fit.steps_per_epoch
-
-    def _batches(self, seed: int) -> SyntheticBatches:
-        data = self.recipe.data
-        return SyntheticBatches(data.mix, size=data.batch, patch=data.patch, seed=seed)
-
-    def train_dataloader(self) -> DataLoader[Batch]:
-        steps = _Steps(self.recipe.fit.steps_per_epoch, self.trainer.fit_loop.epoch_progress.current.processed)
-        batches = self._batches(2 * self.recipe.seed)
-        return DataLoader(batches, None, sampler=steps, num_workers=self.workers, persistent_workers=self.workers > 0)
-
-    def val_dataloader(self) -> DataLoader[Batch]:
-        steps = range(min(_VALIDATION_BATCHES, self.recipe.fit.steps_per_epoch))
-        return DataLoader(self._batches(2 * self.recipe.seed + 1), None, sampler=steps)
-
-    def training_step(self, batch: Batch) -> Tensor:
-        loss = self.objective(self.model, batch)
-        if not loss.isfinite():
-            raise InputError(f"the loss is not finite at step {self.global_step}: lower fit.learning_rate")
-        if self.progress:
-            self.progress(self.global_step + 1, self.steps)
-        return loss
-
-    def validation_step(self, batch: Batch) -> None:
-        self.log("validation", self.objective(self.model, batch), batch_size=len(batch.noisy))
-
-    def on_train_epoch_end(self) -> None:
-        loss = float(self.trainer.callback_metrics["validation"])
-        _log.info("epoch %d of %d: validation loss %.4f", self.current_epoch + 1, self.recipe.fit.epochs, loss)
-        self.trainer.save_checkpoint(self.checkpoint, weights_only=False)
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["recipe"] = self.recipe.model_dump(mode="json")
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if Recipe.checked(checkpoint["recipe"], self.checkpoint) != self.recipe:
-            raise InputError(
-                f"{self.checkpoint.parent} holds an unfinished run of another recipe: "
-                "delete that folder, or choose another output"
-            )
-        _log.info("resuming after step %d", checkpoint["global_step"])
-
-    def configure_optimizers(self) -> Any:
-        fit = self.recipe.fit
-        optimiser = OPTIMISERS[fit.optimiser](self.model, fit.learning_rate)
-
-        def share(step: int) -> float:
-            warming = (step + 1) / min(100, 0.1 * self.steps)
-            return 1 if fit.schedule == "constant" else min(warming, 1, (1 - step / self.steps) / 0.7)
-
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, share)
-        return [optimiser], [{"scheduler": schedule, "interval": "step"}]
+_SHOWN_PAIRS = 24
 
 
 def train(
     recipe: Recipe,
     output: Path,
     *,
+    examples: Sequence[Example] | None = None,
     overwrite: bool = False,
     workers: int = 0,
+    devices: int = 1,
     progress: Progress | None = None,
-) -> None:
+) -> Outcome:
     """Train by `recipe` and save a bundle in the folder `output`.
 
-    Until it ends, a run keeps its checkpoint in ``OUTPUT.training``; the same call resumes it.
-    `workers` processes make batches beside the training one, and do not change the result.
+    Until it ends, a run keeps its checkpoint in ``OUTPUT.training``, and the same call resumes it.
+
+    Parameters
+    ----------
+    examples
+        Pairs in memory, in place of the recipe's data.
+    workers
+        Processes that make batches beside the training one. They do not change the result.
+    devices
+        GPUs, or CPU processes, that each take a batch of every step.
     """
     check_output(output, overwrite=overwrite)
-    if output.exists() and not (output / MANIFEST).is_file():
-        raise InputError(f"{output} is not a bundle, so it is not replaced: choose another output")
-    checkpoint = output.with_name(f"{output.name}.training") / "checkpoint.safetensors"
+    if output.exists() and not bundle.holds_only_a_bundle(output):
+        raise InputError(f"{output} holds more than a bundle, so it is not replaced: choose another output")
     torch.manual_seed(recipe.seed)
-    task = _Task(recipe, checkpoint, workers, progress)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings():
+    if recipe.start_from is None:
+        model = Normalised(create(recipe.network.name, **recipe.network.options))
+    else:
+        model = load_model(recipe.start_from)
+        recipe = recipe.model_copy(
+            update={"network": bundle.read_manifest(bundle.find_bundle(recipe.start_from)).network}
+        )
+    if examples is None and recipe.data.noisy:
+        examples = _matched(recipe.data)
+    sources = _sources(recipe, examples)
+
+    checkpoint = output.absolute().with_name(f"{output.absolute().name}.training") / "checkpoint.safetensors"
+    identity = hashlib.sha256(f"{recipe.model_dump_json()}{devices}{fingerprint(examples or ())}".encode()).hexdigest()
+    outcome = _outcome(checkpoint) if checkpoint.exists() else Outcome(identity)
+    if outcome.identity != identity:
+        raise InputError(
+            f"{checkpoint.parent} holds an unfinished run with other settings or data: "
+            "delete it, or choose another output"
+        )
+    if outcome.history:
+        _log.info("resuming after epoch %d", len(outcome.history))
+    if not outcome.finished:
+        _fit(
+            Task(model, recipe.fit, sources, outcome, checkpoint, workers, progress if devices == 1 else None), devices
+        )
+        outcome = _outcome(checkpoint)
+    model.load_state_dict(outcome.weights)
+    if examples and not recipe.trained_on:
+        start = f"{Path(recipe.start_from).name}, fine-tuned on " if recipe.start_from else ""
+        recipe = recipe.model_copy(update={"trained_on": f"{start}{len(examples)} pairs of frames."})
+    save_bundle(output, model, recipe, history_files(outcome.history, outcome.kept_epoch))
+    shutil.rmtree(checkpoint.parent)
+    return outcome
+
+
+def _outcome(checkpoint: Path) -> Outcome:
+    try:
+        return Outcome(**SafeCheckpoints().load_checkpoint(checkpoint)["outcome"])
+    except Exception as error:  # safetensors has an error class of its own, under Exception.
+        raise InputError(f"{checkpoint} is damaged ({error}): delete its folder to start again") from error
+
+
+def _matched(data: Data) -> list[Example]:
+    pairs, how = match_pairs(Path(data.noisy or ""), Path(data.clean or ""), data.scene_pattern)
+    _log.info("matched %d pairs by %s:", len(pairs), how)
+    for number, pair in enumerate(pairs):
+        if min(number, len(pairs) - 1 - number) < _SHOWN_PAIRS // 2:
+            _log.info("  %s <- %s", pair.clean, pair.noisy)
+        elif number == _SHOWN_PAIRS // 2:
+            _log.info("  ...")
+    return load_examples(pairs, key=data.key, axes=data.axes, scale=data.scale)
+
+
+def _sources(recipe: Recipe, examples: Sequence[Example] | None) -> Sources:
+    data = recipe.data
+    if examples is None:
+        last = data.later_mix or data.mix
+        fresh = SyntheticBatches(
+            {0: data.mix, data.later_from_step: last}, size=data.batch, patch=data.patch, seed=2 * recipe.seed
+        )
+        held = SyntheticBatches({0: last}, size=data.batch, patch=data.patch, seed=2 * recipe.seed + 1)
+        return Sources(fresh, held, range(min(_VALIDATION_BATCHES, recipe.fit.steps_per_epoch)))
+    kept, held_out = split(examples, data.validation, recipe.seed)
+    scenes = list(dict.fromkeys(example.scene for example in held_out))
+    if scenes:
+        _log.info(
+            "training on %d frames; validating on %d, of %s",
+            len(kept),
+            len(held_out),
+            ", ".join(scenes[:8]) + " ..." * (len(scenes) > 8),
+        )
+    elif data.validation:
+        _log.warning("all frames are of one scene, so none is held out and nothing checks the result")
+    patches = PatchBatches(kept, size=data.batch, patch=data.patch, seed=recipe.seed)
+    return Sources(
+        patches, WholeFrames(held_out), range(0, len(held_out), -(-len(held_out) // _VALIDATION_BATCHES) or 1)
+    )
+
+
+class _LocalDDP(DDPStrategy):
+    """Processes of one machine that meet through a file and talk over loopback, so no port is open to others."""
+
+    def __init__(self, meeting: Path) -> None:
+        super().__init__(start_method="spawn")
+        self.meeting = meeting.as_uri()
+
+    def setup_distributed(self) -> None:
+        self.set_world_ranks()
+        if sys.platform != "win32":
+            for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+                os.environ[name] = "lo0" if sys.platform == "darwin" else "lo"
+        backend = self._get_process_group_backend()
+        torch.distributed.init_process_group(backend, self.meeting, world_size=self.world_size, rank=self.global_rank)
+        super().setup_distributed()
+
+
+def _fit(task: Task, devices: int) -> None:
+    device, fit = "cuda" if torch.cuda.is_available() else "cpu", task.settings
+    if device == "cuda" and devices > torch.cuda.device_count():
+        raise InputError(f"devices is {devices}, but this machine has {torch.cuda.device_count()} GPUs")
+    _quiet_lightning()
+    with warnings.catch_warnings(), tempfile.TemporaryDirectory(prefix="lumecho-") as scratch:
         warnings.filterwarnings("ignore", module="lightning")
         trainer = lightning.Trainer(
             accelerator=device,
-            devices=1,
-            precision="bf16-mixed" if recipe.fit.precision == "auto" and has_bfloat16(device) else "32-true",
-            max_epochs=recipe.fit.epochs,
+            devices=devices,
+            strategy=_LocalDDP(Path(scratch) / "meeting") if devices > 1 else "auto",
+            precision="bf16-mixed" if fit.precision == "auto" and has_bfloat16(device) else "32-true",
+            max_epochs=fit.epochs,
             gradient_clip_val=1.0,
-            plugins=[SafeCheckpoints()],
+            plugins=[SafeCheckpoints(), LightningEnvironment()],
+            default_root_dir=scratch,
+            use_distributed_sampler=False,
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
-            num_sanity_val_steps=0,
         )
-        trainer.fit(task, ckpt_path=checkpoint if checkpoint.exists() else None)
-    save_bundle(output, task.model, recipe)
-    shutil.rmtree(checkpoint.parent)
+        trainer.fit(task, ckpt_path=task.checkpoint if task.outcome.history else None)
+
+
+def _quiet_lightning() -> None:
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)

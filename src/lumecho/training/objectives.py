@@ -9,10 +9,10 @@ from lumecho.training.datasets import Batch
 Objective = Callable[[nn.Module, Batch], Tensor]
 
 
-def _errors(model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
-    """Return the output's and the input's error as (batch, pixels), on each patch's own range."""
+def _errors(model: nn.Module, batch: Batch, least: float = 1) -> tuple[Tensor, Tensor]:
+    """Return the output's and input's error as (batch, pixels), on each patch's range or `least` of its frame's."""
     low, high = batch.limits.T
-    span = (batch.noisy.flatten(1).amax(1) - low).maximum(0.03 * (high - low)).clamp_min(1e-30)[:, None]
+    span = (batch.noisy.flatten(1).amax(1) - low).maximum(least * (high - low)).clamp_min(1e-30)[:, None]
     output = model(batch.noisy, batch.limits)
     target = batch.clean.clamp(*batch.limits.T[..., None, None, None])
     return (output - target).flatten(1) / span, (batch.noisy - target).flatten(1) / span
@@ -25,19 +25,19 @@ def relative(model: nn.Module, batch: Batch) -> Tensor:
     empty background at zero. Errors far below the input's earn nothing more, or the easy patches
     would take over.
     """
-    after, before = _errors(model, batch)
+    after, before = _errors(model, batch, 0.03)
     squared = after.square().mean(1) + 0.02 * before.square().mean(1) + 2e-5
     absolute = after.abs().mean(1) + 0.1 * before.abs().mean(1) + 2e-3
     return (squared.log() + 0.5 * absolute.log()).mean()
 
 
 def mse(model: nn.Module, batch: Batch) -> Tensor:
-    """Mean squared error."""
+    """Mean squared error, on the noisy frame's range."""
     return _errors(model, batch)[0].square().mean()
 
 
 def mae(model: nn.Module, batch: Batch) -> Tensor:
-    """Mean absolute error."""
+    """Mean absolute error, on the noisy frame's range."""
     return _errors(model, batch)[0].abs().mean()
 
 

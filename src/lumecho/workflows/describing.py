@@ -53,11 +53,14 @@ def describe_file(path: Path, **options: Any) -> dict[str, Any]:
 
 
 def describe_models() -> list[dict[str, Any]]:
-    """Return each shipped model's name, purpose, training data and limits."""
+    """Return each shipped model's name, purpose, training data and limits, and then the classical filters."""
     from lumecho.restoration import bundle
+    from lumecho.restoration.classical import FILTERS
 
-    manifests = [bundle.read_manifest(bundle.find_bundle(name)) for name in bundle.shipped_names()]
-    return [
-        manifest.model_dump(include={"name", "description", "trained_on", "limits", "parameters"})
-        for manifest in manifests
+    shown = {"name", "description", "trained_on", "limits", "parameters"}
+    trained = [
+        bundle.read_manifest(bundle.find_bundle(name)).model_dump(include=shown) for name in bundle.shipped_names()
+    ]
+    return trained + [
+        {"name": name, "description": kind.description, "strength": kind.default} for name, kind in FILTERS.items()
     ]

@@ -1,0 +1,103 @@
+"""Classical filters as restorers. ``NAME:STRENGTH`` sets the one number that each takes."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from lumecho.core.errors import check_range
+from lumecho.restoration.restorer import Floats, Restorer
+
+_LAG = 3  # Far enough to see noise that is correlated between neighbours.
+
+
+class Filter(Restorer):
+    """A filter with one `strength`."""
+
+    description: ClassVar[str]
+    default: ClassVar[float]
+
+    def __init__(self, strength: float | None = None) -> None:
+        self.strength = self.default if strength is None else strength
+        check_range(f"the strength of {self.name}", self.strength, 0.01, 50, "")
+
+    def apply(self, tile: Floats) -> Any:
+        """Filter one tile, in units of the noise if `survey` gives its level."""
+        raise NotImplementedError
+
+    def survey(self, frames: Floats, limits: Floats) -> Floats:
+        return np.ones((len(frames), 1), np.float32)
+
+    def restore_tiles(self, tiles: Floats, summary: Floats) -> Floats:
+        filtered = [
+            self.apply(tile / unit) * unit if unit else tile for tile, (unit,) in zip(tiles, summary, strict=True)
+        ]
+        return np.array(filtered, np.float32).reshape(tiles.shape)
+
+    def settings(self) -> dict[str, Any]:
+        return {**super().settings(), "strength": self.strength}
+
+
+class _NoiseScaled(Filter):
+    def survey(self, frames: Floats, limits: Floats) -> Floats:
+        """Estimate each frame's noise from the median difference between pixels a little apart."""
+        axis = 2 if frames.shape[2] > _LAG else 1
+        along = np.moveaxis(frames, axis, 2)
+        if along.shape[2] <= _LAG:
+            return np.zeros((len(frames), 1), np.float32)
+        differences = np.abs(along[..., _LAG:] - along[..., :-_LAG]).reshape(len(frames), -1)
+        # The mean stands in where a threshold has left most differences at zero.
+        level = np.maximum(np.median(differences, 1) / 0.9539, differences.mean(1) / 4)
+        return np.asarray(level[:, None], np.float32)
+
+
+class Gaussian(Filter):
+    name, default, description = "gaussian", 1.0, "Gaussian blur. The strength is its sigma in pixels."
+
+    @property
+    def reach(self) -> int:  # type: ignore[override]
+        return math.ceil(4 * self.strength)
+
+    def apply(self, tile: Floats) -> Any:
+        from scipy.ndimage import gaussian_filter
+
+        return gaussian_filter(tile, self.strength)
+
+
+class Median(Filter):
+    name, default, description = "median", 1.0, "Median filter. The strength is its square's radius in pixels."
+
+    @property
+    def reach(self) -> int:  # type: ignore[override]
+        return math.ceil(self.strength)
+
+    def apply(self, tile: Floats) -> Any:
+        from scipy.ndimage import median_filter
+
+        return median_filter(tile, 2 * self.reach + 1)
+
+
+class TotalVariation(_NoiseScaled):
+    name, default, reach = "tv", 1.5, 50
+    description = "Total variation (Chambolle). The strength is its weight over the estimated noise."
+
+    def apply(self, tile: Floats) -> Any:
+        from skimage.restoration import denoise_tv_chambolle
+
+        # Each step reaches one pixel further, so a fixed number of them makes tiles agree.
+        return denoise_tv_chambolle(tile, self.strength, eps=0, max_num_iter=self.reach)
+
+
+class NonLocalMeans(_NoiseScaled):
+    name, default, reach = "nlm", 0.8, 10
+    description = "Non-local means, with 5 x 5 patches. The strength is its cut-off over the estimated noise."
+
+    def apply(self, tile: Floats) -> Any:
+        from skimage.restoration import denoise_nl_means
+
+        return denoise_nl_means(tile.astype(float), 5, 6, self.strength, sigma=1, preserve_range=True).reshape(
+            tile.shape
+        )
+
+
+FILTERS: dict[str, type[Filter]] = {kind.name: kind for kind in (Gaussian, Median, TotalVariation, NonLocalMeans)}

@@ -1,0 +1,153 @@
+"""A study as its TOML file describes it: data, experiments, and the scales at which they run."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from lumecho.core.errors import InputError, choose
+from lumecho.core.settings import Settings, read_toml
+from lumecho.networks.registry import names
+from lumecho.physics.noise import TEXTBOOK_NOISES
+from lumecho.synthesis.phantoms import PHANTOMS
+from lumecho.training.recipe import Fit
+
+PROTOCOLS = {path.stem: path for path in sorted((Path(__file__).parent / "protocols").glob("*.toml"))}
+OWN = "own data"
+
+_KINDS = {
+    "phantoms": {"scanner", "snr_db", "averages", "seed", "replaceable"},
+    "noisy": {"clean", "scene_pattern", "key"},
+    "source": {"noise", "level"},
+}
+
+
+class DataSet(Settings):
+    """Pairs of one of three kinds: simulated `phantoms`, folders of `noisy` and `clean` files, or the
+    clean frames of another set, its `source`, under a textbook `noise`.
+
+    A `replaceable` set gives way to the user's own folders.
+    """
+
+    phantoms: list[str] = []
+    scanner: str = "acousticx"
+    snr_db: float = 0
+    averages: PositiveFloat = 1
+    seed: NonNegativeInt = 0
+    replaceable: bool = False
+    noisy: str | None = None
+    clean: str | None = None
+    scene_pattern: str | None = None
+    key: str | None = None
+    source: str | None = None
+    noise: str | None = None
+    level: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        kinds = [kind for kind in _KINDS if getattr(self, kind)]
+        if len(kinds) != 1 or bool(self.noisy) != bool(self.clean):
+            raise ValueError("give either phantoms, or noisy and clean, or a source with a noise and its level")
+        if unused := self.model_fields_set - _KINDS[kinds[0]] - set(kinds):
+            raise ValueError(f"{min(unused)} does not go with {kinds[0]}")
+        for name in self.phantoms:
+            choose(PHANTOMS, name, "phantom")
+        if self.source and (self.noise not in TEXTBOOK_NOISES or self.level is None):
+            raise ValueError(f"a source needs a level and a noise: {', '.join(TEXTBOOK_NOISES)}")
+        return self
+
+
+class Experiment(Settings):
+    """Networks trained on one set and scored on others, beside ready `restorers`.
+
+    A test set that is the training set, or has it as its source, is cross-validated by scene.
+    With `vary_size`, each network is trained on each of the scale's `shares` of the set too.
+    """
+
+    name: str
+    question: str = ""
+    networks: list[str] = []
+    restorers: list[str] = []
+    train: str
+    tests: list[str] = Field(min_length=1)
+    baseline: str = "input"
+    vary_size: bool = False
+
+    @model_validator(mode="after")
+    def _known_methods(self) -> Self:
+        for name in self.networks:
+            choose(dict.fromkeys(names()), name, "network")
+        choose(dict.fromkeys(["input", *self.networks, *self.restorers]), self.baseline, "baseline")
+        return self
+
+
+class Scale(Settings):
+    """How much work a study does. `width` narrows the papers' networks, and `pixels` the simulated frames."""
+
+    folds: PositiveInt = 3
+    width: PositiveInt | None = None
+    pixels: int | None = Field(default=None, ge=16)
+    train_pairs: int = Field(default=200, ge=2)
+    test_pairs: int = Field(default=24, ge=2)
+    shares: list[PositiveFloat] = [0.25]
+    patch: int = Field(default=64, ge=16)
+    batch: PositiveInt = 8
+    fit: Fit = Fit()
+
+
+class Protocol(Settings):
+    """A study. Its recommendation rests on its first experiment."""
+
+    format_version: Literal[1] = 1
+    title: str
+    description: str = ""
+    data: dict[str, DataSet]
+    experiments: list[Experiment] = Field(min_length=1)
+    scales: dict[str, Scale] = {"cpu": Scale()}
+
+    @model_validator(mode="after")
+    def _known_data(self) -> Self:
+        for name in (name for experiment in self.experiments for name in (experiment.train, *experiment.tests)):
+            source = choose(self.data, name, "data set").source
+            if source and choose(self.data, source, "source").source:
+                raise ValueError(f"the source of {name} must not have a source itself")
+        return self
+
+    @classmethod
+    def find(cls, source: str) -> Self:
+        """Read a paper's protocol by its name, or a TOML file, whose paths start from its own folder."""
+        path = PROTOCOLS.get(source, Path(source))
+        if not path.is_file():
+            raise InputError(f"unknown study {source!r}: give a TOML file, or one of {', '.join(PROTOCOLS)}")
+        found = cls.checked(read_toml(path), path)
+        data = {}
+        for name, pairs in found.data.items():
+            paths = {
+                "noisy": pairs.noisy,
+                "clean": pairs.clean,
+                "scanner": pairs.scanner.endswith(".toml") and pairs.scanner,
+            }
+            data[name] = pairs.model_copy(
+                update={key: str(path.parent / value) for key, value in paths.items() if value}
+            )
+        return found.model_copy(update={"data": data})
+
+    def origin(self, name: str) -> str:
+        """Return the set whose scenes a set shows."""
+        return self.data[name].source or name
+
+    def with_own_data(self, folders: dict[str, Any]) -> Self:
+        """Put the user's folders in place of the replaceable sets, and drop what only simulation can give."""
+        renamed = {name: OWN for name, pairs in self.data.items() if pairs.replaceable}
+        if not renamed:
+            raise InputError("this study has no replaceable data set: name your folders in its file")
+        data = {OWN: DataSet.checked(folders, "--noisy and --clean")}
+        for name, pairs in self.data.items():
+            if pairs.source in renamed:
+                data[name], renamed[name] = pairs.model_copy(update={"source": OWN}), name
+        experiments = [
+            experiment.model_copy(update={"train": OWN, "tests": tests})
+            for experiment in self.experiments
+            if (tests := list(dict.fromkeys(renamed[name] for name in experiment.tests if name in renamed)))
+        ]
+        return self.model_copy(update={"data": data, "experiments": experiments})

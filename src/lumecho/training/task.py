@@ -1,0 +1,152 @@
+"""One run as Lightning sees it: its batches, its steps, and what it keeps after each epoch."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, Sampler
+
+from lumecho.core.errors import InputError
+from lumecho.networks.normalisation import Normalised
+from lumecho.training.datasets import Batch
+from lumecho.training.objectives import OBJECTIVES
+from lumecho.training.optimisers import OPTIMISERS
+from lumecho.training.recipe import Fit
+
+_log = logging.getLogger(__name__)
+
+Progress = Callable[[float], None]
+
+
+@dataclass
+class Sources:
+    """Training batches by step, and the numbers of the validation batches to use."""
+
+    training: Dataset[Batch]
+    validation: Dataset[Batch]
+    checked: range
+
+
+@dataclass
+class Outcome:
+    """What a run has reached. `identity` tells it from a run of another recipe or other data."""
+
+    identity: str
+    history: list[dict[str, float]] = field(default_factory=list)
+    weights: dict[str, Tensor] = field(default_factory=dict)
+    kept_epoch: int = 0
+    finished: bool = False
+
+
+class _Steps(Sampler[int]):
+    """The numbers of one device's batches in one epoch. No number comes twice in a run."""
+
+    def __init__(self, count: int, epoch: int, rank: int, devices: int) -> None:
+        self.count, self.epoch, self.rank, self.devices = count, epoch, rank, devices
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[int]:
+        first = self.epoch * self.count
+        return (step * self.devices + self.rank for step in range(first, first + self.count))
+
+
+class Task(lightning.LightningModule):
+    """Fits `model`, and saves a checkpoint with the `Outcome` after each epoch."""
+
+    def __init__(
+        self,
+        model: Normalised,
+        fit: Fit,
+        sources: Sources,
+        outcome: Outcome,
+        checkpoint: Path,
+        workers: int,
+        progress: Progress | None,
+    ) -> None:
+        super().__init__()
+        self.model = model.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.settings, self.sources, self.outcome = fit, sources, outcome
+        self.checkpoint, self.workers, self.progress = checkpoint, workers, progress
+        self.objective, self.steps = OBJECTIVES[fit.objective], fit.epochs * fit.steps_per_epoch
+        self.talkative = _log.isEnabledFor(logging.INFO)
+
+    def setup(self, stage: str) -> None:
+        if (
+            self.trainer.world_size > 1 and self.talkative and self.trainer.is_global_zero
+        ):  # A new process has no log yet.
+            _log.addHandler(logging.StreamHandler())
+            _log.setLevel(logging.INFO)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        steps = _Steps(
+            self.settings.steps_per_epoch, len(self.outcome.history), self.global_rank, self.trainer.world_size
+        )
+        return DataLoader(
+            self.sources.training, None, sampler=steps, num_workers=self.workers, persistent_workers=self.workers > 0
+        )
+
+    def on_train_epoch_start(self) -> None:
+        self._total, self._started = 0.0, time.perf_counter()
+
+    def training_step(self, batch: Batch) -> Tensor:
+        loss = self.objective(self.model, batch)
+        if not math.isfinite(value := loss.item()):
+            raise InputError(f"the loss is not finite at step {self.global_step}: lower the learning rate")
+        self._total += value
+        if self.progress:
+            self.progress((self.global_step + 1) / self.steps)
+        return loss
+
+    @torch.no_grad()
+    def _validation_loss(self) -> float:
+        """In float32, as the bundle will run. Every device takes the first one's figure, so all stop together."""
+        self.model.eval()
+        batches = (self.sources.validation[number] for number in self.sources.checked)
+        losses = [
+            self.objective(self.model, Batch(*(part.to(self.device) for part in batch))).item() for batch in batches
+        ]
+        self.model.train()
+        return float(self.trainer.strategy.broadcast(sum(losses) / len(losses))) if losses else math.nan
+
+    def on_train_epoch_end(self) -> None:
+        fit, outcome, seconds = self.settings, self.outcome, time.perf_counter() - self._started
+        epoch, loss = len(outcome.history) + 1, self._validation_loss()
+        training = self._total / fit.steps_per_epoch
+        outcome.history.append({"epoch": epoch, "training": training, "validation": loss, "seconds": seconds})
+        _log.info("epoch %d of %d: training loss %.4g, validation loss %.4g", epoch, fit.epochs, training, loss)
+        if (
+            fit.patience is None
+            or not outcome.weights
+            or not loss >= outcome.history[outcome.kept_epoch - 1]["validation"]
+        ):
+            outcome.kept_epoch = epoch
+            outcome.weights = {name: values.detach().cpu().clone() for name, values in self.model.state_dict().items()}
+        outcome.finished = epoch == fit.epochs or epoch - outcome.kept_epoch >= (fit.patience or math.inf)
+        self.trainer.should_stop = outcome.finished
+        self.trainer.save_checkpoint(self.checkpoint, weights_only=False)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["outcome"] = vars(self.outcome)
+
+    def configure_optimizers(self) -> Any:
+        fit = self.settings
+        optimiser = OPTIMISERS[fit.optimiser](self.model, fit.learning_rate)
+
+        def share(step: int) -> float:
+            warming = (step + 1) / min(100, 0.1 * self.steps)
+            return 1 if fit.schedule == "constant" else min(warming, 1, (1 - step / self.steps) / 0.7)
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, share)
+        return [optimiser], [{"scheduler": schedule, "interval": "step"}]
