@@ -30,10 +30,15 @@ def test_parameter_counts_are_the_papers_or_as_stated(name, count):
     assert sum(parameter.numel() for parameter in network.parameters()) + running == count == network.stored_values()
 
 
+def test_hd_unet_has_its_authors_count():
+    with torch.device("meta"):
+        assert lumecho.networks.create("hd-unet").stored_values() == 17_376_737
+
+
 @pytest.mark.parametrize("name", lumecho.networks.names())
 def test_contract(name, tmp_path):
     torch.manual_seed(0)
-    options = {} if name == "compact" else {"width": 8, "depth": 2}
+    options = {} if name == "compact" else {"width": 16, "depth": 2}
     assert lumecho.networks.create(name, 2, **options)(torch.rand(2, 2, 37, 53)).shape == (2, 2, 37, 53)
     model = Normalised(lumecho.networks.create(name, **options))
     optimiser = torch.optim.Adam(model.parameters(), 1e-3)
@@ -58,7 +63,11 @@ def test_contract(name, tmp_path):
 @pytest.mark.parametrize("name", lumecho.networks.names())
 def test_nothing_beyond_the_reach_matters(name):
     torch.manual_seed(0)
-    network = lumecho.networks.create(name, **({} if name == "compact" else {"width": 8})).double().eval()
+    network = (
+        lumecho.networks.create(name, **({} if name == "compact" else {"width": 16 if "d-unet" in name else 8}))
+        .double()
+        .eval()
+    )
     for parameter in network.parameters():
         parameter.data += 0.02 * torch.rand_like(parameter)
     length = 2 * (network.reach // 16 + 4) * 16

@@ -81,6 +81,12 @@ def test_values_that_are_not_finite_are_refused():
         enhance(frames)
 
 
+def test_an_array_with_its_frames_last_is_not_misread():
+    with pytest.raises(InputError, match="moveaxis"):
+        enhance(np.zeros((64, 48, 3)))
+    assert enhance(Image(np.zeros((64, 48, 3)))).shape == (64, 48, 3)
+
+
 def test_an_image_keeps_its_geometry_and_gains_a_record(rng):
     image = Image(rng.random((2, 8, 8)), Grid(8, 1e-4), axes="C", wavelengths=(7e-7, 8e-7))
     restored = enhance(image)

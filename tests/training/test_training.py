@@ -13,9 +13,10 @@ from truth import error, rician, spots
 from lumecho import InputError, enhance, write
 from lumecho.io.pairs import match_pairs
 from lumecho.restoration import bundle
-from lumecho.training.datasets import PatchBatches, SyntheticBatches
+from lumecho.training.datasets import Batch, PatchBatches, SyntheticBatches
 from lumecho.training.examples import Example, load_examples, split
 from lumecho.training.fitting import train
+from lumecho.training.objectives import OBJECTIVES
 from lumecho.training.optimisers import orthogonalised
 from lumecho.training.recipe import Recipe
 
@@ -129,6 +130,19 @@ def test_targets_in_other_units_are_rescaled_and_other_sizes_refused(here, rng):
     write("clean/a.tif", spots()[1:], overwrite=True)
     with pytest.raises(InputError, match="95 x 96"):
         load_examples(match_pairs(here / "noisy", here / "clean")[0])
+
+
+def test_objectives_equal_their_formulas(rng):
+    noisy, clean = rng.random((2, 3, 1, 12, 12))
+    batch = Batch(torch.tensor(4 * noisy + 1), torch.tensor(4 * clean + 1), torch.tensor([[1.0, 5.0]] * 3))
+    spectra = np.abs(np.abs(np.fft.fft2(noisy)) - np.abs(np.fft.fft2(clean))).mean()
+    absolute = np.abs(noisy - clean).mean()
+    for name, expected in {
+        "mse": np.mean((noisy - clean) ** 2),
+        "mae": absolute,
+        "fourier": absolute + spectra / 1000,
+    }.items():
+        assert OBJECTIVES[name](lambda image, limits: image, batch).item() == pytest.approx(expected)
 
 
 def test_orthogonalising_evens_the_singular_values():

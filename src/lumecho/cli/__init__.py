@@ -1,6 +1,8 @@
 """The ``lumecho`` command. Each command imports its work only when it runs, so that help is quick."""
 
+import io
 import logging
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,7 +13,12 @@ from lumecho.cli.console import Notes, complain
 from lumecho.core.errors import InputError
 from lumecho.core.version import __version__
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for _command in (
     reporting.demo,
     processing.enhance,
@@ -44,6 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(notes)
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # A damaged file gets one message: ours.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A redirected Windows console cannot spell every file name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(app(arguments, prog_name="lumecho", standalone_mode=False) or 0)
     except InputError as error:

@@ -54,14 +54,6 @@ class _Detectors(Settings):
         if unused := given - needed - _ALLOWED.get(self.layout, set()):
             raise InputError(f"detectors.{min(unused)} does not apply to a {self.layout} layout")
         if self.layout == "custom":
-            check_range(
-                "the extent of positions_mm",
-                float(np.abs(self.positions_mm).max(initial=0)),
-                0.5,
-                1e3,
-                "mm",
-                "is it in metres?",
-            )
             return np.multiply(self.positions_mm, 1e-3)
         if self.layout == "linear":
             check_range("pitch_mm", self.pitch_mm, 0.002, 20, "mm", "is it in metres or micrometres?")
@@ -152,7 +144,9 @@ class ScannerFile(Settings):
             raise InputError(f"unknown scanner {str(source)!r}: give a TOML file, or one of {', '.join(PRESETS)}")
         found = cls.checked(_tables(path), path)
         try:
-            found.build()
+            extent = float(np.abs(found.build().positions).max()) * 1e3
+            if found.detectors.layout == "custom" and extent:
+                check_range("the extent of positions_mm", extent, 0.5, 1e3, "mm", "is it in metres?")
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return found

@@ -43,6 +43,19 @@ def u_extent(depth: int, convolutions: int) -> dict[str, int]:
     return {"stride": 2**depth, "reach": (convolutions + 1) * 2**depth + (convolutions // 2 + 1) * 2**depth}
 
 
+class DenseBlock(nn.Module):
+    """Four steps, each of which sees all features so far and adds `growth` more."""
+
+    def __init__(self, step: Callable[[int], nn.Module], inputs: int, growth: int) -> None:
+        super().__init__()
+        self.steps = nn.ModuleList(step(inputs + number * growth) for number in range(4))
+
+    def forward(self, features: Tensor) -> Tensor:
+        for step in self.steps:
+            features = torch.cat([features, step(features)], 1)
+        return features
+
+
 class Join(nn.Module):
     """One decoder level: `grow` the coarse features, put the skip beside them, and apply `block`."""
 
@@ -59,23 +72,34 @@ class Join(nn.Module):
 
 
 class UShape(Network):
-    """Encoder blocks with max-pooling between them, a `Join` for each level from the finest, and a head."""
+    """Encoder blocks with max-pooling between them, a `Join` for each level from the finest, and a head.
+
+    Without `pool` the blocks halve the size themselves. With `residual` the input is added to the output.
+    """
 
     def __init__(
-        self, encoder: Sequence[nn.Module], decoder: Sequence[nn.Module], head: nn.Module, *, convolutions: int
+        self,
+        encoder: Sequence[nn.Module],
+        decoder: Sequence[nn.Module],
+        head: nn.Module,
+        *,
+        convolutions: int,
+        pool: bool = True,
+        residual: bool = False,
     ) -> None:
         super().__init__(**u_extent(len(decoder), convolutions))
         self.encoder, self.decoder, self.head = nn.ModuleList(encoder), nn.ModuleList(decoder), head
+        self.pool, self.residual = pool, residual
 
     def restore(self, image: Tensor) -> Tensor:
         skips = [self.encoder[0](image)]
         for block in list(self.encoder)[1:]:
-            skips.append(block(functional.max_pool2d(skips[-1], 2)))
+            skips.append(block(functional.max_pool2d(skips[-1], 2) if self.pool else skips[-1]))
         features = skips.pop()
         for join in reversed(self.decoder):
             features = join(features, skips.pop())
         restored: Tensor = self.head(features)
-        return restored
+        return image + restored if self.residual else restored
 
 
 def encoder_blocks(block: Block, channels: int, widths: Sequence[int]) -> list[nn.Module]:

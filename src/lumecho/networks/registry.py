@@ -8,6 +8,7 @@ from lumecho.core.errors import InputError, choose
 from lumecho.networks.base import Network
 from lumecho.networks.compact import CompactUNet
 from lumecho.networks.dense import dense_unet
+from lumecho.networks.hybrid import fd_unet, hd_unet
 from lumecho.networks.plain import DoubleUNet, NestedUNet, unet
 from lumecho.networks.residual import gated_unet, r2_unet
 
@@ -24,6 +25,9 @@ _NETWORKS: dict[str, Callable[..., Network]] = {
     "attention-res-unet": partial(gated_unet, shortcuts=True, gates=True),
     "r2-unet": r2_unet,
     "double-unet": DoubleUNet,
+    "hd-unet": hd_unet,
+    "fd-unet": fd_unet,
+    "dd-unet": partial(fd_unet, dilated=True),
 }
 
 

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
-from lumecho.core.scans import Array, ChannelData, Image, Scan
+from lumecho.core.scans import Array, ChannelData, Image, Scan, size_text
 from lumecho.core.streams import Stream
+from lumecho.io.stored import SHORT_SIDE
 from lumecho.restoration.models import Model, load_restorer
 from lumecho.restoration.restorer import TILE
 
@@ -43,6 +44,11 @@ def enhance(
     """
     typed = isinstance(scan, Image | ChannelData)
     source = cast(Scan, scan) if typed else Image(np.asarray(scan))
+    if not typed and source.axes and source.shape[-1] < SHORT_SIDE <= min(source.shape[-3:-1]):
+        raise InputError(
+            f"an array of {size_text(source.shape)} seems to have its frames or colours last: move them to "
+            "the front with np.moveaxis, or wrap it in Image if its frames really are that narrow"
+        )
     restored = enhance_stream(Stream.of(source), model, grid, tile=tile).collect()
     return restored if typed else restored.values
 

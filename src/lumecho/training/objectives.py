@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+import torch
 from torch import Tensor, nn
 
 from lumecho.training.datasets import Batch
@@ -41,4 +42,16 @@ def mae(model: nn.Module, batch: Batch) -> Tensor:
     return _errors(model, batch)[0].abs().mean()
 
 
-OBJECTIVES: Mapping[str, Objective] = {"relative": relative, "mse": mse, "mae": mae}
+def fourier(model: nn.Module, batch: Batch) -> Tensor:
+    """The sparse-view paper's loss: MAE plus 0.001 times the MAE of the spectra's magnitudes.
+
+    The transform is not normalised, so the balance depends on the patch's size; the paper's is 128.
+    """
+    low, high = batch.limits.T[..., None, None, None]
+    span = (high - low).clamp_min(1e-30)
+    output, target = (model(batch.noisy, batch.limits) - low) / span, (batch.clean.clamp(low, high) - low) / span
+    spectra = torch.fft.fft2(torch.stack([output, target])).abs()
+    return (output - target).abs().mean() + 0.001 * (spectra[0] - spectra[1]).abs().mean()
+
+
+OBJECTIVES: Mapping[str, Objective] = {"relative": relative, "mse": mse, "mae": mae, "fourier": fourier}

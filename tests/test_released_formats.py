@@ -1,0 +1,39 @@
+"""Files that version 1 of each format wrote. They must always open, so they are never made again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from lumecho import Grid, enhance, load_scanner, read
+from lumecho.networks.normalisation import frame_range
+from lumecho.training.export import load_model
+
+V1 = Path(__file__).parent / "fixtures/v1"
+VALUES = np.arange(120, dtype=np.float32).reshape(2, 3, 4, 5)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "mat", "npz", "h5"])
+def test_images(suffix):
+    image = read(V1 / f"image.{suffix}")
+    np.testing.assert_array_equal(image, VALUES)
+    assert (image.grid, image.axes) == (Grid((4, 5), (1e-4, 2e-4), (0, 0.01)), "TC")
+    assert (image.wavelengths, image.record[0]["model"]) == ((7e-7, 8e-7, 9e-7), "denoise")
+
+
+def test_scaled_picture():
+    np.testing.assert_allclose(read(V1 / "image.png"), VALUES[0, 0] - 7, atol=1e-3)
+
+
+def test_signals_and_scanner_file():
+    data, scanner = read(V1 / "signals.npz"), load_scanner(V1 / "scanner.toml")
+    np.testing.assert_array_equal(data, VALUES)
+    assert (data.scanner.start_time, data.scanner.transducer.center_frequency) == pytest.approx((1e-6, 7e6))
+    assert (len(scanner), scanner.sampling_rate, scanner.raw.samples) == (128, 30e6, 1178)
+
+
+def test_bundle():
+    expected, frame = np.load(V1 / "bundle-output.npy"), torch.from_numpy(VALUES[:1, :1])
+    np.testing.assert_allclose(enhance(VALUES[0, 0], V1 / "bundle"), expected, atol=1e-4)
+    np.testing.assert_allclose(load_model(V1 / "bundle")(frame, frame_range(frame)).detach()[0, 0], expected, atol=1e-4)
