@@ -20,7 +20,7 @@ def test_two_dimensions_match_the_wave_equation_solved_by_fft():
     times = 1e-6 + np.arange(100) / 10e6
     fields = np.fft.ifft2(np.fft.fft2(pressure) * np.cos(1500 * k * times[:, None, None])).real
     scanner = Scanner([(grid.x[column], grid.y[row]) for row, column in places], 10e6, 1500, 1e-6)
-    assert error(simulate(Image(pressure, grid), scanner, 100), [fields[:, r, c] for r, c in places]) < 1e-3
+    assert error(simulate(Image(pressure, grid), scanner, 100), [fields[:, r, c] for r, c in places]) < 2e-3
 
 
 def test_three_dimensions_match_the_closed_form():

@@ -104,5 +104,13 @@ class Stream(Generic[S]):
             )
         values = np.empty((self.count, *header.shape[-2:]), header.dtype)
         for place, block in self.placed():
-            values[place] = block
+            if (
+                block.shape == values.shape
+                and block.dtype == values.dtype
+                and block.flags.owndata
+                and block.flags.c_contiguous
+            ):
+                values = block  # It is the whole scan, and nobody else's.
+            else:
+                values[place] = block
         return header.replace(values=values.reshape(header.shape))  # type: ignore[return-value]

@@ -6,15 +6,18 @@ J0(k r) cos(c k t) k / 2 pi in two dimensions, or of sinc(k r) cos(c k t) k^2 / 
 """
 
 import math
+import threading
 from functools import lru_cache
 
 import numpy as np
 import scipy.fft
 import scipy.special
+from numpy.lib.stride_tricks import sliding_window_view
+from threadpoolctl import ThreadpoolController
 
 from lumecho.core.errors import InputError, check_range
 from lumecho.core.grid import Grid
-from lumecho.core.machine import usable_cores
+from lumecho.core.machine import in_parallel, usable_cores
 from lumecho.core.scanner import MAX_SAMPLES, Scanner, Transducer
 from lumecho.core.scans import Array, ChannelData, Image, step
 from lumecho.core.streams import Stream, hollow
@@ -23,7 +26,30 @@ from lumecho.physics.transducer import face, response
 
 MAX_MATRIX_VALUES = 2**28
 _BINS_PER_PIXEL = 13.37  # A simple ratio would beat with the lattice of pixels.
-_ROUNDED_BINS = 64
+_MERGED, _ORDER = 6, 6
+_ROUNDED_BINS = 16 * _MERGED
+
+# Binning needs fine bins, but the matrix needs only about two a pixel. A B-spline merges them: entry
+# [t, p] is the share that bin p of a group gives to the merged bin t places on.
+_SPLINE = np.polynomial.polynomial.polypow(np.full(_MERGED, 1 / _MERGED), _ORDER) * _MERGED
+_SHARES = np.pad(_SPLINE, (0, _MERGED - 1)).reshape(_ORDER, _MERGED)[::-1].astype(np.float32)
+
+
+_BLAS, _BLAS_LOCK = ThreadpoolController().select(user_api="blas"), threading.Lock()
+
+
+def _product(left: Array, right: Array) -> Array:
+    """Multiply on lumecho's threads. BLAS's own would spin afterwards, and halve the speed of the next binning."""
+    result = np.empty((len(left), right.shape[1]), np.float32)
+
+    def part(first: int, stop: int) -> None:
+        span = slice(first, stop)
+        rows, columns = (span, slice(None)) if len(left) > right.shape[1] else (slice(None), span)
+        np.matmul(left[rows], right[:, columns], out=result[rows, columns])
+
+    with _BLAS_LOCK, _BLAS.limit(limits=1):
+        in_parallel(part, max(result.shape))
+    return result
 
 
 class Propagator:
@@ -72,8 +98,9 @@ class Propagator:
             _ROUNDED_BINS * way(r / width / _ROUNDED_BINS) for way, r in ((math.floor, near), (math.ceil, far))
         )
         self._ranges = Ranges(first * width, width)
-        bins = last - first + 2
-        if bins * max(samples, len(scanner)) > MAX_MATRIX_VALUES:
+        self._groups = (last - first) // _MERGED + 1
+        bins = self._groups + _ORDER - 1
+        if bins * max(samples, _MERGED * len(scanner)) > MAX_MATRIX_VALUES:
             raise InputError(
                 f"{bins:,} distances x {max(samples, len(scanner)):,} samples or detectors is over the limit of "
                 f"{MAX_MATRIX_VALUES:,}: use larger pixels, a smaller field or fewer samples"
@@ -84,18 +111,25 @@ class Propagator:
 
     def forward(self, pressure: Array) -> Array:
         """Map one image (rows, columns) to signals (detectors, samples)."""
-        binned = scatter(pressure, self.grid, self._points, self._gains, self._ranges, len(self._matrix))
+        fine = scatter(pressure, self.grid, self._points, self._gains, self._ranges, self._groups * _MERGED)
+        parts = _product(_SHARES, fine.reshape(-1, _MERGED).T).reshape(_ORDER, -1, self._groups)
+        binned = np.zeros((len(fine), len(self._matrix)), np.float32)
+        for place, part in enumerate(parts):
+            binned[:, place : place + self._groups] += part
         heard = np.flatnonzero(binned.any(0))
         span = slice(heard[0], heard[-1] + 1) if len(heard) else slice(0)
-        signals: Array = binned[:, span] @ self._matrix[span]
+        signals: Array = _product(binned[:, span], self._matrix[span])
         return signals * np.float32(self._volume)
 
     def adjoint(self, signals: Array) -> Array:
         """Map signals (detectors, samples) to an image by the transpose of `forward`."""
-        binned = (signals.astype(np.float32) @ self._matrix.T * np.float32(self._volume * len(signals)))[None]
+        binned = _product(signals.astype(np.float32), self._matrix.T) * np.float32(self._volume * len(signals))
+        fine = _product(sliding_window_view(binned, _ORDER, 1).reshape(-1, _ORDER), _SHARES).reshape(
+            1, len(signals), -1
+        )
         image = np.zeros(self.grid.shape, np.float32)
         for points, gain in zip(self._points, self._gains, strict=True):
-            image += np.float32(gain) * gather(binned, self.grid, points, self._ranges)[0]
+            image += np.float32(gain) * gather(fine, self.grid, points, self._ranges)[0]
         return image
 
 
@@ -112,7 +146,7 @@ def _distance_to_time(
     dimensions: int,
 ) -> Array:
     """Return (bins, samples): the signal from a unit of pressure times volume at each distance."""
-    distances = ranges.start + ranges.step * np.arange(bins)
+    distances = ranges.start + ranges.step * (_MERGED * np.arange(bins) - len(_SPLINE) // 2)
     times = start + np.arange(samples) / rate
     # A sum over k repeats in time. This period keeps the repeats, and their long tails, far away.
     length = scipy.fft.next_fast_len(
@@ -123,6 +157,7 @@ def _distance_to_time(
     shape = response(element, length, rate)[: len(k)] * np.exp(1j * speed * k * start)
     shape *= np.sin(np.pi / 2 * np.clip((1 - k / top) / 0.1, 0, 1)) ** 2  # A sharp edge would ring.
     shape /= np.sinc(k * ranges.step / (2 * np.pi)) ** 2  # Undoes the blur of sharing a pixel between two bins.
+    shape /= scipy.special.diric(k * ranges.step, _MERGED) ** _ORDER  # And that of merging them.
     density = k / (2 * np.pi) if dimensions == 2 else k**2 / (2 * np.pi**2)
     if dimensions == 2:
         density[0] = spacing / (12 * np.pi)  # The Euler-Maclaurin term at k = 0, doubled as irfft halves it.

@@ -32,7 +32,7 @@ from lumecho.physics.vectors import (
 _WIDE, _HIGH = 4, WIDTH // 4
 _TILE, _GROUP = 32, 8
 _ACROSS, _BLOCKS = _TILE // _WIDE, _TILE * _TILE // WIDTH
-_AREA = _TILE * _TILE
+_AREA = _TILE * _TILE + WIDTH  # With a spare block, or all frames' sums would fall into one set of the cache.
 _CHUNK = 512
 _EDGE = {"none": 1.0, "hamming": 0.08, "hann": 0.0}
 COHERENCE_SUMS = 7
@@ -137,7 +137,7 @@ def _gather(
     middle_x, middle_y = np.empty((2, _BLOCKS), np.float32)
     bases = np.empty(_BLOCKS, np.int32)
     last_base = np.float32(length - 1 - windows * WIDTH)
-    sums = np.empty((_GROUP + 1, _BLOCKS, WIDTH), np.float32)
+    sums = np.empty((_GROUP + 1, _BLOCKS + 1, WIDTH), np.float32)
     totals = sums[_GROUP]
     for tile in range(first, stop):
         top, left = tile // tiles_across * _TILE, tile % tiles_across * _TILE
