@@ -17,9 +17,9 @@ class MissingExtraError(InputError, ImportError):
     """An optional part of lumecho is not installed."""
 
 
-def require_extra(extra: str) -> None:
-    """Raise `MissingExtraError` unless the packages of this extra are installed."""
-    if not all(find_spec(package) for package in _EXTRAS[extra]):
+def require_extra(extra: str, *packages: str) -> None:
+    """Raise `MissingExtraError` unless these `packages` of an extra, or by default all, are installed."""
+    if not all(find_spec(package) for package in packages or _EXTRAS[extra]):
         raise MissingExtraError(f'this needs the {extra} extra: run pip install ".[{extra}]" in the lumecho folder')
 
 

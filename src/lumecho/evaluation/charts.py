@@ -34,7 +34,8 @@ def picture_grid(frames: Mapping[str, Array]) -> str:
     reference = next(iter(frames.values()))
     sides = [max(side // 4, 1) for side in reference.shape]
     busiest = np.unravel_index(
-        uniform_filter(np.abs(reference - np.median(reference)), sides).argmax(), reference.shape
+        uniform_filter(np.abs((reference - np.median(reference)) / (np.ptp(reference) or 1)) ** 3, sides).argmax(),
+        reference.shape,
     )
     top, left = (
         int(np.clip(at - side // 2, 0, whole - side))

@@ -2,7 +2,7 @@
 
 from lumecho.core.errors import require_extra
 
-require_extra("train")
+require_extra("train", "torch")
 
 from lumecho.networks.registry import create, names  # noqa: E402
 

@@ -93,6 +93,12 @@ class Scale(Settings):
     patch: int = Field(default=64, ge=16)
     batch: PositiveInt = 8
     fit: Fit = Fit()
+    learning_rates: dict[str, PositiveFloat] = {}
+
+    def fit_of(self, network: str) -> dict[str, Any]:
+        """Return the settings of `fit` that the protocol gives, with this network's own learning rate."""
+        own = {"learning_rate": self.learning_rates[network]} if network in self.learning_rates else {}
+        return self.fit.model_dump(exclude_unset=True) | own
 
 
 class Protocol(Settings):

@@ -115,7 +115,7 @@ class _Study:
                     "data": {"patch": scale.patch, "batch": scale.batch},
                 }
                 # Only what the protocol sets is hashed, so a setting added in a later release orphans no run.
-                tables |= {"name": network, "seed": fold, "fit": scale.fit.model_dump(exclude_unset=True)}
+                tables |= {"name": network, "seed": fold, "fit": scale.fit_of(network)}
                 folder = (
                     self.folder
                     / "runs"
