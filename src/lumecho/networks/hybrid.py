@@ -66,7 +66,7 @@ def hd_unet(channels: int = 1, width: int = 64, depth: int = 4) -> Network:
         return [_unit(f, f, 1), _unit(f, f, stride=2)]
 
     last = widths[-1]
-    entries = [[_unit(channels, width // 2)], *map(down, widths[:-1])]
+    entries: list[list[nn.Module]] = [[_unit(channels, width // 2)], *map(down, widths[:-1])]
     encoder = [nn.Sequential(*entry, _dense(f // 2, f, dilated=True)) for entry, f in zip(entries, widths, strict=True)]
     encoder.append(
         nn.Sequential(*down(last), _Added(_unit(last, last, 1), _unit(last, last)), _unit(last, 2 * last, 1))

@@ -87,11 +87,11 @@ def tissue(rng: np.random.Generator, size: int, grain: tuple[float, float]) -> F
         row, column = (float(value) for value in rng.uniform(0, size, 2))
         along, across = _turned(rows - row, columns - column, rng.uniform(0, np.pi))
         length = log_uniform(rng, 5, size / 2)
-        along, across = np.abs(along) / length, np.abs(across) / (length * rng.uniform(0.3, 1))
+        along, across = abs(along) / length, abs(across) / (length * float(rng.uniform(0.3, 1)))
         radius = warp + (np.maximum(along, across) if rng.random() < 0.2 else np.hypot(along, across))
         fill = np.exp(np.minimum(radius - 1, 0) * length / log_uniform(rng, 2, 100))
         np.copyto(image, log_uniform(rng, 0.2, 1) * fill, where=radius < 1)
-    image[...] *= np.exp(rng.uniform(0, 0.6) * texture(rng, size, rng.uniform(0.8, 2)))
+    image *= np.exp(rng.uniform(0, 0.6) * texture(rng, size, rng.uniform(0.8, 2)))
     blurred: Floats = gaussian_filter(image, np.multiply(grain, rng.uniform(0.3, 1)), truncate=3)
     return blurred
 
