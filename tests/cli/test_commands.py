@@ -107,6 +107,7 @@ def test_simulated_signals_describe_themselves(cli):
     pressure[10, 25] = 1
     write("p.npy", pressure)
     assert cli("simulate p.npy --scanner ring.toml --pixel-mm 0.2 -o s.h5 --snr-db 30").code == 0
+    assert "model sparse-view" in cli("enhance s.h5 s.h5 -o two.tif --preview two.png").out
     assert cli("enhance s.h5 -o i.tif").code == 0
     assert brightest(read("i.tif")) == pytest.approx((1e-3, -2e-3))
 

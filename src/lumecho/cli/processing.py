@@ -41,12 +41,13 @@ def enhance(
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> int:
-    """Denoise images, or channel data after reconstructing it."""
+    """Restore images, or channel data."""
     call = dict(locals())
-    from lumecho.restoration.models import load_restorer
+    from lumecho.restoration.models import SPARSE_VIEW, load_restorer
     from lumecho.workflows.processing import enhance_job
 
-    load_restorer(model)  # A wrong name is said once, not for each file.
+    if model not in (None, SPARSE_VIEW):
+        load_restorer(model)  # A wrong name is said once, not for each file.
     return _run(partial(enhance_job, model=model, dtype=dtype), "Enhancing", call)
 
 
@@ -54,7 +55,7 @@ def reconstruct(
     inputs: o.Inputs,
     output: o.Output,
     scanner: o.Scanner = None,
-    method: Annotated[str, typer.Option(help="das, ubp, cf, dmas or model.")] = "das",
+    method: Annotated[str, typer.Option(help="das, ubp, cf, dmas, model or sparse-view.")] = "das",
     key: o.Key = None,
     axes: o.Axes = None,
     preview: o.Preview = None,

@@ -238,6 +238,12 @@ class Scanner:
         return middle + np.linalg.lstsq(np.c_[2 * centred, np.ones(len(self))], (centred**2).sum(1))[0][:2]
 
     @cached_property
+    def is_circular(self) -> bool:
+        """Whether the detectors lie on a ring or an arc, give or take a tenth of its radius."""
+        radii = np.hypot(*(self.positions - self.focus).T)
+        return not self.is_linear and bool(np.ptp(radii) < 0.2 * radii.mean())
+
+    @cached_property
     def normals(self) -> NDArray[np.float64]:
         """The way each detector faces: toward `focus`, or for a line, to the side where y grows."""
         if not self.is_linear:

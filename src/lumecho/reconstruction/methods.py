@@ -14,6 +14,7 @@ from lumecho.core.scans import Array, ChannelData, Image, step
 from lumecho.core.streams import Stream, frames_per_block, hollow
 from lumecho.reconstruction import beamformers
 from lumecho.reconstruction.conditioning import condition
+from lumecho.reconstruction.sparse import few_views
 
 
 def _model_based(*arguments: Any, **options: Any) -> Array:
@@ -28,6 +29,7 @@ METHODS: dict[str, Callable[..., Array]] = {
     "cf": beamformers.coherence_weighted,
     "dmas": beamformers.signed_dmas,
     "model": _model_based,
+    "sparse-view": few_views,
 }
 _OPTIONS = {"model": {"regularisation", "iterations", "dimensions"}}
 
@@ -50,7 +52,8 @@ def reconstruct(
         By default the scanner's own, or the field that the record covers.
     method
         ``"das"`` delay-and-sum, ``"ubp"`` universal back-projection, ``"cf"`` delay-and-sum times the
-        coherence factor, ``"dmas"`` signed delay-multiply-and-sum, or ``"model"``, a regularised inversion.
+        coherence factor, ``"dmas"`` signed delay-multiply-and-sum, ``"model"`` a regularised inversion, or
+        ``"sparse-view"`` for a ring or arc with few views.
     display
         ``"signed"``, ``"envelope"`` or ``"db"``, in place of the scanner's.
     **options

@@ -11,6 +11,7 @@ from lumecho.restoration.learned import BundleRestorer
 from lumecho.restoration.restorer import Restorer
 
 DEFAULT_MODEL = "denoise"
+SPARSE_VIEW = "sparse-view"  # Works on signals, so it is a method of reconstruction and not a `Restorer`.
 Model = Restorer | str | os.PathLike[str]
 
 
@@ -18,6 +19,8 @@ def load_restorer(model: Model | None = None) -> Restorer:
     """Return the restorer of a name or a bundle's path. A bundle is loaded again only if it changed."""
     if isinstance(model, Restorer):
         return model
+    if model == SPARSE_VIEW:
+        raise InputError(f"{SPARSE_VIEW} needs the channel data of a ring or an arc, not an image")
     if isinstance(model, str) and (named := model.partition(":"))[0] in FILTERS:
         try:
             strength = float(named[2]) if named[1] else None

@@ -53,7 +53,7 @@ def describe_file(path: Path, **options: Any) -> dict[str, Any]:
 
 
 def describe_models() -> list[dict[str, Any]]:
-    """Return each shipped model's name, purpose, training data and limits, and then the classical filters."""
+    """Return each shipped model's name, purpose, training data and limits, and then the classical ones."""
     from lumecho.restoration import bundle
     from lumecho.restoration.classical import FILTERS
 
@@ -61,6 +61,7 @@ def describe_models() -> list[dict[str, Any]]:
     trained = [
         bundle.read_manifest(bundle.find_bundle(name)).model_dump(include=shown) for name in bundle.shipped_names()
     ]
-    return trained + [
+    sparse = {"name": "sparse-view", "description": "Interpolated views and total variation, for rings and arcs."}
+    return [*trained, sparse] + [
         {"name": name, "description": kind.description, "strength": kind.default} for name, kind in FILTERS.items()
     ]

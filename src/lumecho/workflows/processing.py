@@ -95,7 +95,7 @@ def enhance_job(
 
     with setup.open(job) as stream:
         source, before = stream.header, _Sample()
-        restored = enhance_stream(stream, model, before=before)
+        restored = enhance_stream(stream, model, before=before if job.preview else None)
         # A picture of whole numbers comes back in the same ones. The result stays within their range.
         if (
             suffix_of(job.output) in (".png", ".jpg", ".jpeg")
