@@ -118,6 +118,8 @@ def test_tiffs_from_elsewhere(here, rng):
     for image in map(read, ("ij.tif", "o.ome.tif")):
         np.testing.assert_array_equal(image, values)
         assert image.axes == "TZ" and image.grid.spacing == pytest.approx((50e-6, 100e-6))
+    tifffile.imwrite("planes.tif", values[0], photometric="rgb", planarconfig="separate")
+    np.testing.assert_array_equal(read("planes.tif"), values[0])
     for frame in values[0]:
         tifffile.imwrite("appended.TIF", frame, append=True, byteorder=">", resolution=(72, 72))
     np.testing.assert_array_equal(read("appended.TIF"), values[0])

@@ -63,6 +63,8 @@ def open_file(path: Path, request: Request) -> Iterator[Stored]:
         ):
             raise InputError("has a colour palette, so its values are not intensities: export it in grey")
         tag = page.tags.get(_DESCRIPTION_TAG)
+        if file.is_shaped and letters.endswith("SYX") and series.dtype != np.uint8:
+            letters = letters.replace("S", "I")  # tifffile saves a stack of three or four frames as colour planes.
         # tifffile marks with Q the axes of a NumPy array that it was told nothing about.
         axes = None if "Q" in letters and "S" not in letters else "".join(a if a in "TZCYXS" else "Q" for a in letters)
         yield Stored(array, axes, spacing=_spacing(file, page), description=tag and tag.value)

@@ -57,7 +57,10 @@ def write_stream(
     header = stream.header.replace(values=hollow(stream.header.shape, target))
     converted = Stream(header, (_converted(block, target) for block in stream.blocks))
     with atomic(path) as draft:
-        writer.save(draft, converted, **({"version": mat_version} if mat_version else {}))
+        try:
+            writer.save(draft, converted, **({"version": mat_version} if mat_version else {}))
+        except (OSError, RuntimeError) as error:  # HDF5 reports a full disk as a RuntimeError on closing.
+            raise OSError(f"{path} could not be written, as when the disk is full: {error}") from error
 
 
 def _number_type(dtype: DTypeLike) -> np.dtype:
