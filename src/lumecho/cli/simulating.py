@@ -35,7 +35,6 @@ def simulate(
 ) -> None:
     """Simulate an image's signals, or training pairs of phantoms."""
     from lumecho.core.presets import chosen_grid
-    from lumecho.core.scanner import MAX_SAMPLES
     from lumecho.io.scanner_files import load_scanner
     from lumecho.synthesis.scans import Acquisition
     from lumecho.workflows import simulating
@@ -63,7 +62,7 @@ def simulate(
         return
     grid = chosen_grid(
         device,
-        samples or (1024 if device.is_linear else MAX_SAMPLES),
+        samples,
         o.metres(fov_mm, "--fov-mm"),
         pixel,
         center,

@@ -238,17 +238,20 @@ class Scanner:
         return middle + np.linalg.lstsq(np.c_[2 * centred, np.ones(len(self))], (centred**2).sum(1))[0][:2]
 
     @cached_property
+    def radii(self) -> NDArray[np.float64]:
+        """Each detector's distance from `focus`."""
+        return np.asarray(np.hypot(*(self.positions - self.focus).T))
+
+    @cached_property
     def is_circular(self) -> bool:
         """Whether the detectors lie on a ring or an arc, give or take a tenth of its radius."""
-        radii = np.hypot(*(self.positions - self.focus).T)
-        return not self.is_linear and bool(np.ptp(radii) < 0.2 * radii.mean())
+        return not self.is_linear and bool(np.ptp(self.radii) < 0.2 * self.radii.mean())
 
     @cached_property
     def normals(self) -> NDArray[np.float64]:
         """The way each detector faces: toward `focus`, or for a line, to the side where y grows."""
         if not self.is_linear:
-            inward = self.focus - self.positions
-            return inward / np.maximum(np.hypot(*inward.T), 1e-12)[:, None]
+            return (self.focus - self.positions) / np.maximum(self.radii, 1e-12)[:, None]
         across = np.linalg.svd(np.cov(self.positions.T, bias=True))[0][:, 1]
         if (across[1] if abs(across[1]) > 1e-6 else across[0]) < 0:
             across = -across

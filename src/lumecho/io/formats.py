@@ -45,6 +45,12 @@ def suffix_of(path: Path) -> str:
     return next((suffix for suffix in _READ if path.name.lower().endswith(suffix)), "")
 
 
+def without_suffix(path: Path) -> str:
+    """Return a path, with forward slashes, less its known suffix."""
+    name = path.as_posix()
+    return name[: len(name) - len(suffix_of(path))]
+
+
 def can_write(path: Path) -> bool:
     """Tell whether this name is of a format that lumecho writes."""
     return suffix_of(path) in _WRITTEN

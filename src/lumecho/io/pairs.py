@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lumecho.core.errors import InputError
 from lumecho.core.scans import Image, size_text
 from lumecho.core.streams import Stream
-from lumecho.io.formats import natural_key, scans_in, suffix_of
+from lumecho.io.formats import natural_key, scans_in, without_suffix
 from lumecho.io.reading import open_scan
 
 
@@ -25,7 +25,7 @@ class FilePair(NamedTuple):
 def files_under(path: Path) -> dict[str, Path]:
     """Return the scans in a folder and its subfolders by their path in it, without the suffix."""
     if not path.is_dir():
-        return {_stem(Path(path.name)): path}
+        return {without_suffix(Path(path.name)): path}
     folders = [
         path,
         *(
@@ -36,16 +36,11 @@ def files_under(path: Path) -> dict[str, Path]:
     ]
     found: dict[str, Path] = {}
     for file in sorted((file for folder in folders for file in scans_in(folder)), key=natural_key):
-        if (other := found.setdefault(_stem(file.relative_to(path)), file)) is not file:
+        if (other := found.setdefault(without_suffix(file.relative_to(path)), file)) is not file:
             raise InputError(f"{other} and {file} have the same name: keep one of them in the folder")
     if not found:
         raise InputError(f"{path}: no scans in this folder")
     return found
-
-
-def _stem(path: Path) -> str:
-    name = path.as_posix()
-    return name[: len(name) - len(suffix_of(path))]
 
 
 def match_pairs(noisy: Path, clean: Path, scene_pattern: str | None = None) -> tuple[list[FilePair], str]:
@@ -92,10 +87,11 @@ def _check_in_step(left: dict[str, Path], right: dict[str, Path]) -> None:
             for a, b in zip(ours, theirs, strict=True)
         )
 
-    gaps = list(map(gap, changing(left), changing(right)))
+    noisy_parts, clean_parts = changing(left), changing(right)
+    gaps = list(map(gap, noisy_parts, clean_parts))
     usual = Counter(gaps).most_common(1)[0][0]
-    if set(changing(left)) & set(changing(right)):  # With some numbers on both sides, a steady gap is a slip.
-        usual = gap(*changing(left)[:1] * 2)
+    if set(noisy_parts) & set(clean_parts):  # With some numbers on both sides, a steady gap is a slip.
+        usual = (0,) * len(noisy_parts[0])
     for noisy, clean, own in zip(left.values(), right.values(), gaps, strict=True):
         if own != usual:
             raise InputError(f"in natural order {noisy} meets {clean}, which looks wrong: give pairs the same name")

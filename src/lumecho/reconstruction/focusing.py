@@ -35,7 +35,7 @@ class Focus:
 
 
 def _radius(scanner: Scanner) -> float:
-    return float(np.hypot(*(scanner.positions - scanner.focus).T).mean())
+    return float(scanner.radii.mean())
 
 
 # Each moves a scanner by a share of the way to its field's centre, and gives the parameter's value.

@@ -43,7 +43,7 @@ def remove_pickup(frame: Array, scanner: Scanner) -> None:
     rate, samples = scanner.sampling_rate, frame.shape[1]
     latest = _ONSET
     if not scanner.is_linear:
-        latest = max(latest, np.hypot(*(scanner.positions - scanner.focus).T).min() / 4 / scanner.sound_speed)
+        latest = max(latest, scanner.radii.min() / 4 / scanner.sound_speed)
     onset = min(int((latest - scanner.start_time) * rate), samples // 2)
     if onset < 2 or len(frame) < _FEWEST_CHANNELS:
         return

@@ -8,15 +8,15 @@ from lumecho.core.scans import size_text
 from lumecho.evaluation import charts
 from lumecho.io.atomic import atomic
 from lumecho.io.tables import write_csv
-from lumecho.studies.results import LEVEL, Results
+from lumecho.studies.results import LEVEL, Results, Row
 from lumecho.workflows.evaluating import BLANK
 
 _BOXES = {"psnr_db": "PSNR (dB)", "ssim": "SSIM"}
 
 
-def write_report(folder: Path, results: Results) -> None:
+def write_report(folder: Path, results: Results, summary: Row) -> None:
     """Write ``scores.csv`` (each frame), ``summary.csv``, ``methods.csv`` and ``report.html``."""
-    summary, protocol, quality = results.summary(), results.protocol, results.overall()
+    protocol, quality = results.protocol, results.overall()
     for name, rows in (("scores", results.rows()), ("summary", summary["results"]), ("methods", summary["methods"])):
         write_csv(folder / f"{name}.csv", rows)
     sections = []

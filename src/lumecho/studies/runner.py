@@ -185,7 +185,7 @@ def run_study(
         if method.model not in (INPUT, BLANK) and method.label not in results.costs:
             results.costs[method.label] = method.costs(frame)
     summary = {"format_version": FORMAT_VERSION, **results.summary()}
-    write_report(folder, results)
+    write_report(folder, results, summary)
     with atomic(folder / _MARK) as draft:
         draft.write_text(json.dumps(summary, indent=1), encoding="utf-8")
     return summary

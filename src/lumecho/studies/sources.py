@@ -11,7 +11,6 @@ import numpy as np
 
 from lumecho.core.grid import Grid
 from lumecho.core.presets import default_grid
-from lumecho.core.scanner import MAX_SAMPLES
 from lumecho.io.atomic import atomic
 from lumecho.io.pairs import match_pairs
 from lumecho.io.scanner_files import load_scanner, scanner_to_tables
@@ -63,7 +62,7 @@ class Sources:
             / f"{key_of(names, scanner_to_tables(scanner), pairs.snr_db, pairs.averages, first, pixels)}.npy"
         )
         if not path.exists():
-            grid = default_grid(scanner, 1024 if scanner.is_linear else MAX_SAMPLES)
+            grid = default_grid(scanner)
             grid = Grid(pixels, grid.spacing, grid.center) if pixels else grid
             acquisition = Acquisition(scanner, grid, snr=pairs.snr_db, averages=pairs.averages)
             scans = (acquisition.pair(name, first + number) for number, name in enumerate(names))

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from lumecho.core import layouts
 from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
@@ -48,7 +46,7 @@ class Acquisition:
         scanner = self.scanner
         if scanner.is_linear or not self.reference_views or self.reference_views < 3:
             raise InputError("reference views are for rings and arcs, and must be 3 or more")
-        radius = np.hypot(*(scanner.positions - scanner.focus).T).mean()
+        radius = scanner.radii.mean()
         positions = scanner.focus + layouts.ring(self.reference_views, radius)
         return scanner.replace(positions=positions, transducer=replace(scanner.transducer, width=0), raw=None)
 

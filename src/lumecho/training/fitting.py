@@ -162,7 +162,8 @@ def _fit(task: Task, devices: int) -> None:
     device, fit = "cuda" if torch.cuda.is_available() else "cpu", task.settings
     if device == "cuda" and devices > torch.cuda.device_count():
         raise InputError(f"devices is {devices}, but this machine has {torch.cuda.device_count()} GPUs")
-    _quiet_lightning()
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(), tempfile.TemporaryDirectory(prefix="lumecho-") as scratch:
         warnings.filterwarnings("ignore", module="lightning")
         trainer = lightning.Trainer(
@@ -181,8 +182,3 @@ def _fit(task: Task, devices: int) -> None:
             enable_model_summary=False,
         )
         trainer.fit(task, ckpt_path=task.checkpoint if task.outcome.history else None)
-
-
-def _quiet_lightning() -> None:
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from lumecho.core.errors import InputError
 from lumecho.io.atomic import check_output, identities
-from lumecho.io.formats import can_write, list_scans, natural_key, suffix_of, writer_for
+from lumecho.io.formats import can_write, list_scans, natural_key, suffix_of, without_suffix, writer_for
 
 T = TypeVar("T")
 
@@ -58,8 +58,7 @@ def expand(path: Path) -> list[Path]:
 
 
 def _output_name(file: Path, suffix: str | None) -> str:
-    own = suffix_of(file)
-    stem = file.name[: len(file.name) - len(own)]
+    own, stem = suffix_of(file), without_suffix(Path(file.name))
     if suffix is not None:
         writer_for(name := Path(f"{stem}.{suffix.lstrip('.')}"))
         return name.name

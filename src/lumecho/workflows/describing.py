@@ -35,7 +35,7 @@ def describe_file(path: Path, **options: Any) -> dict[str, Any]:
     }
     if isinstance(scan, ChannelData):
         scanner = scan.scanner
-        radius = np.hypot(*(scanner.positions - scanner.focus).T).mean()
+        radius = scanner.radii.mean()
         pitch = np.hypot(*np.ptp(scanner.positions, axis=0)) / max(len(scanner) - 1, 1)
         facts |= (
             {"layout": "linear", "pitch_mm": pitch * 1e3}

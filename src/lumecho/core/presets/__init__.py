@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
-from lumecho.core.scanner import Conditioning, Imaging, Scanner
+from lumecho.core.scanner import MAX_SAMPLES, Conditioning, Imaging, Scanner
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _MOST_PIXELS = 512
@@ -42,7 +42,7 @@ def field_grid(
     return Grid.covering(size, np.flip(pixel), center)
 
 
-def chosen_grid(scanner: Scanner, samples: int, size: Any = None, pixel: Any = None, center: Any = None) -> Grid:
+def chosen_grid(scanner: Scanner, samples: int | None, size: Any = None, pixel: Any = None, center: Any = None) -> Grid:
     """Return the `default_grid`, with whichever of `field_grid`'s arguments are given."""
     if size is not None:
         return field_grid(scanner, size, pixel, center)
@@ -50,10 +50,14 @@ def chosen_grid(scanner: Scanner, samples: int, size: Any = None, pixel: Any = N
     return field_grid(scanner, usual.size, pixel or usual.spacing[::-1], center or usual.center)
 
 
-def default_grid(scanner: Scanner, samples: int) -> Grid:
-    """Return the scanner's own grid, or else the field that its record covers well."""
+def default_grid(scanner: Scanner, samples: int | None = None) -> Grid:
+    """Return the scanner's own grid, or else the field that its record covers well.
+
+    Without `samples`, a linear array has a usual record, and a ring one that crosses it.
+    """
     if scanner.imaging.grid:
         return scanner.imaging.grid
+    samples = samples or (1024 if scanner.is_linear else MAX_SAMPLES)
     near = scanner.sound_speed * max(scanner.start_time, 0)
     far = scanner.sound_speed * (scanner.start_time + samples / scanner.sampling_rate)
     if scanner.is_linear:
@@ -61,7 +65,7 @@ def default_grid(scanner: Scanner, samples: int) -> Grid:
         corners = np.r_[scanner.positions + near * normal, scanner.positions + far * normal]
         low, high = corners.min(0), corners.max(0)
         return field_grid(scanner, high - low, center=(low + high) / 2)
-    radius = float(np.median(np.hypot(*(scanner.positions - scanner.focus).T)))
+    radius = float(np.median(scanner.radii))
     if not near < radius < far:
         raise InputError(
             f"the record covers {near * 1e3:.3g} to {far * 1e3:.3g} mm, which misses the centre at "
