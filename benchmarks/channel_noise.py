@@ -9,7 +9,7 @@ import numpy as np
 
 import lumecho
 from lumecho.evaluation.metrics import reference_scores
-from lumecho.physics.acoustics import with_noise
+from lumecho.physics.simulation import with_noise
 
 if __name__ == "__main__":
     data = lumecho.read(sys.argv[1], scanner=sys.argv[2])

@@ -12,12 +12,12 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from lumecho.core.errors import InputError
     from lumecho.core.grid import Grid
-    from lumecho.core.scanner import Conditioning, Imaging, Scanner, Transducer
+    from lumecho.core.scanner import Conditioning, Imaging, Maet, Scanner, Transducer
     from lumecho.core.scans import ChannelData, Image
     from lumecho.io.reading import read
     from lumecho.io.scanner_files import load_scanner
     from lumecho.io.writing import write
-    from lumecho.physics.acoustics import simulate
+    from lumecho.physics.simulation import simulate
     from lumecho.reconstruction.focusing import autofocus
     from lumecho.reconstruction.methods import reconstruct
     from lumecho.restoration.enhancing import enhance
@@ -29,6 +29,7 @@ __all__ = [
     "Image",
     "Imaging",
     "InputError",
+    "Maet",
     "Scanner",
     "Transducer",
     "__version__",
@@ -48,6 +49,7 @@ _HOMES = {
     "Image": "core.scans",
     "Imaging": "core.scanner",
     "InputError": "core.errors",
+    "Maet": "core.scanner",
     "Scanner": "core.scanner",
     "Transducer": "core.scanner",
     "autofocus": "reconstruction.focusing",
@@ -55,7 +57,7 @@ _HOMES = {
     "load_scanner": "io.scanner_files",
     "read": "io.reading",
     "reconstruct": "reconstruction.methods",
-    "simulate": "physics.acoustics",
+    "simulate": "physics.simulation",
     "write": "io.writing",
 }
 

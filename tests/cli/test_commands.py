@@ -129,6 +129,7 @@ def test_simulated_pairs_are_scored_beside_input_and_blank(cli):
 
 def test_demo_models_and_exposure(cli):
     demo = json.loads(cli("demo -o d --json").out)
+    assert [case["model"] for case in demo["cases"] if case["gain_db"] > 4] == ["denoise", "sparse-view", "maet"]
     assert demo["gain_db"] > 8 and demo["frames_per_second"] > 0 and Path(demo["picture"]).exists()
     assert all(word in cli("models").out for word in ("denoise", "Synthetic", "Limits", "nlm"))
     call = "exposure --wavelength-nm 816 --pulse-width-ns 107 --rate-hz 2000 --duration-s 1.5 --fluence-mj-cm2 0.17"

@@ -30,9 +30,13 @@ def test_parameter_counts_are_the_papers_or_as_stated(name, count):
     assert sum(parameter.numel() for parameter in network.parameters()) + running == count == network.stored_values()
 
 
-def test_hd_unet_has_its_authors_count():
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("hd-unet", 17_376_737), ("danet", 9_152_417), ("cbdnet", 4_361_794), ("ridnet", 1_497_041), ("vdn", 7_809_860)],
+)
+def test_one_channel_networks_have_their_authors_counts(name, count):
     with torch.device("meta"):
-        assert lumecho.networks.create("hd-unet").stored_values() == 17_376_737
+        assert lumecho.networks.create(name).stored_values() == count
 
 
 @pytest.mark.parametrize("name", lumecho.networks.names())
@@ -47,7 +51,8 @@ def test_contract(name, tmp_path):
         frames = torch.rand(2, 1, 37, 53)
         (model(frames, frame_range(frames)) - frames.flip(2)).square().mean().backward()
         optimiser.step()
-    assert all(p.grad.isfinite().all() and (p.grad.any() or p.ndim == 1) for p in model.parameters())
+    used = [p for key, p in model.named_parameters() if not key.startswith("network.noise")]  # VDN's loss trains those.
+    assert all(p.grad.isfinite().all() and (p.grad.any() or p.ndim == 1) for p in used)
 
     save_bundle(tmp_path / "b", model, Recipe.checked({"network": {"name": name, "options": options}}, "test"))
     loaded = load_model(tmp_path / "b")
@@ -73,7 +78,8 @@ def test_nothing_beyond_the_reach_matters(name):
     length = 2 * (network.reach // 16 + 4) * 16
     frames = torch.rand(16, 1, 16, length, dtype=torch.float64, requires_grad=True)
     places = length // 2 + torch.arange(16)
-    network(frames)[torch.arange(16), 0, :, places].sum().backward()
+    context = [network.context(frames, 1).detach()] if network.is_global else []
+    network(frames, *context)[torch.arange(16), 0, :, places].sum().backward()
     frame, column = frames.grad.abs().amax((1, 2)).nonzero().T
     assert 0 < (column - places[frame]).abs().max() <= network.reach
 

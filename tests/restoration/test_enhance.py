@@ -6,9 +6,9 @@ import pytest
 import scipy.ndimage
 from hypothesis import given
 from hypothesis import strategies as st
-from truth import circle, echoes, error, rician, spots
+from truth import echoes, error, rician, spots
 
-from lumecho import ChannelData, Grid, Image, InputError, Scanner, enhance, load_scanner, reconstruct
+from lumecho import ChannelData, Grid, Image, InputError, enhance, load_scanner, reconstruct
 from lumecho.restoration.bundle import SHIPPED
 
 MODELS = ["denoise", "gaussian", "median", "tv", "nlm"]
@@ -99,20 +99,6 @@ def test_channel_data_is_reconstructed_and_then_denoised(rng):
     data = ChannelData(echoes(scanner.positions, [(0, 0.012), (5e-3, 0.02)]), scanner)
     noisy = data.replace(values=data.values + rng.standard_normal(data.shape))
     assert error(enhance(noisy), reconstruct(data)) < 0.25 * error(reconstruct(noisy), reconstruct(data))
-
-
-@pytest.mark.parametrize("positions", [circle(256, 0.02), circle(256, 0.02)[:192] + 1e-3])
-def test_few_views_come_nearer_the_dense_image_and_a_dense_scan_passes(rng, positions):
-    grid = Grid(96, 1.5e-4)
-    data = ChannelData(echoes(positions, rng.normal(0, 2e-3, (40, 2)), frequency=1e6), Scanner(positions, 40e6))
-    dense, few = reconstruct(data, grid), data.select_views(rng.permutation(np.arange(0, len(positions), 16)))
-    np.testing.assert_array_equal(enhance(data, grid=grid), dense)
-    restored = enhance(few, grid=grid)
-    assert restored.record[-1]["model"] == "sparse-view"
-    assert error(restored, dense) < 0.8 * error(reconstruct(few, grid), dense)
-    assert error(1e9 * enhance(few.replace(values=1e-9 * few.values), grid=grid).values, restored) < 1e-4
-    with pytest.raises(InputError, match="channel data"):
-        enhance(dense, "sparse-view")
 
 
 def test_damaged_and_newer_bundles_are_refused(tmp_path):

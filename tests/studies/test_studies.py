@@ -9,7 +9,7 @@ from truth import rician, spots
 
 from lumecho import read, write
 from lumecho.studies import runner
-from lumecho.studies.protocol import OWN, Protocol
+from lumecho.studies.protocol import OWN, PROTOCOLS, Protocol
 
 STUDY = """
 title = "<script>alert(1)</script>"
@@ -78,3 +78,23 @@ def test_own_folders_take_the_place_of_simulation():
     protocol = Protocol.find("led").with_own_data({"noisy": "a", "clean": "b"})
     assert {protocol.origin(name) for name in protocol.data} == {OWN} and len(protocol.data) == 10
     assert "Fewer averages" not in [experiment.name for experiment in protocol.experiments]
+
+
+def test_the_sparse_view_study_runs_at_smoke_scale(cli):
+    assert cli("study sparse-view --scale smoke -o out").code == 0
+    scores = rows("out/scores.csv")
+    assert {row["test"] for row in scores} == {"1-UST", "8-UST", "nine points", "1 s", "2 s", "3 s", "4 s", "5 s"}
+    assert len(list(Path("out/runs").iterdir())) == 6 and all(np.isfinite(float(row["mae"])) for row in scores)
+    widths = {row["method"]: float(row["width_mm"]) for row in rows("out/widths.csv")}
+    assert widths["reference"] == pytest.approx(0.55, abs=0.2) and "sparse-view, tuned" in widths
+
+
+def test_the_maet_study_runs_at_smoke_scale(cli):
+    protocol = PROTOCOLS["maet"].read_text()  # Tables 2 and 3 add only more runs of the same kinds.
+    first, rest = protocol.split('[[experiments]]\nname = "Generator"')
+    Path("s.toml").write_text(first + rest[rest.index("[scales.smoke]") :])
+    assert cli("study s.toml --scale smoke -o out").code == 0
+    methods = {row["method"]: row for row in rows("out/methods.csv")}
+    assert list(methods) == ["wnnm", "maet", "cbdnet", "ridnet", "vdn", "danet", "aru-dgan", "compact"]
+    assert [path.parent.name[:5] for path in sorted(Path("out/runs").glob("*/generator*"))] == ["aru-d", "danet"]
+    assert all(np.isfinite(float(row["psnr_db"])) for row in rows("out/summary.csv"))

@@ -12,6 +12,7 @@ from truth import error, rician, spots
 
 from lumecho import InputError, enhance, write
 from lumecho.io.pairs import match_pairs
+from lumecho.networks.normalisation import Normalised
 from lumecho.restoration import bundle
 from lumecho.training.datasets import Batch, PatchBatches, SyntheticBatches
 from lumecho.training.examples import Example, load_examples, split
@@ -142,7 +143,7 @@ def test_objectives_equal_their_formulas(rng):
         "mae": absolute,
         "fourier": absolute + spectra / 1000,
     }.items():
-        assert OBJECTIVES[name](lambda image, limits: image, batch).item() == pytest.approx(expected)
+        assert OBJECTIVES[name](Normalised(torch.nn.Identity()), batch).item() == pytest.approx(expected)
 
 
 def test_orthogonalising_evens_the_singular_values():

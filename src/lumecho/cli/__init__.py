@@ -39,7 +39,7 @@ def _top(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
-    """Reconstruct and restore photoacoustic images."""
+    """Reconstruct and restore photoacoustic and magneto-acousto-electrical images."""
     if version or context.invoked_subcommand is None:
         typer.echo(f"lumecho {__version__}" if version else context.get_help())
         raise typer.Exit

@@ -22,10 +22,15 @@ def train(
     output: Annotated[Path | None, Option("--output", "-o", help="The bundle's folder.")] = None,
     noisy: Noisy = None,
     clean: Clean = None,
+    scanner: Annotated[str | None, Option(metavar="PRESET|FILE", help="Simulate it; with --scans, theirs.")] = None,
+    scans: Annotated[Path | None, Option(metavar="DIR", help="Dense ring scans, to learn from fewer views.")] = None,
+    views: Annotated[str | None, Option(metavar="N[,N]", help="The views to train for, or their range.")] = None,
     network: Annotated[str | None, Option(help="Train this network from scratch.")] = None,
     width: Annotated[int | None, Option(help="Its features at full resolution.")] = None,
     depth: Annotated[int | None, Option(help="Its number of poolings.")] = None,
-    start_from: Annotated[str | None, Option(help="Fine-tune this model; denoise by default.")] = None,
+    start_from: Annotated[str | None, Option(help="Fine-tune this model, in place of the shipped one.")] = None,
+    objective: Annotated[str | None, Option(help="relative, mse, mae, fourier or dual-gan.")] = None,
+    minutes: Annotated[float | None, Option(help="Train for this long, in place of a number of steps.")] = None,
     epochs: Annotated[int | None, Option(min=1)] = None,
     steps_per_epoch: Annotated[int | None, Option(min=1)] = None,
     learning_rate: float | None = None,
@@ -39,13 +44,13 @@ def train(
     workers: Annotated[int, Option(min=0, max=64, help="Processes that make batches beside the training one.")] = 0,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Train on your pairs, or by a recipe. Run again to resume."""
+    """Train on your pairs, for your scanner, or by a recipe. Run again to resume."""
     require_extra("train")
     from lumecho.training import fitting
     from lumecho.training.recipe import compose
 
-    if not (recipe or (noisy and clean and output)):
-        raise InputError("give --noisy DIR --clean DIR -o BUNDLE, or a recipe")
+    if not (recipe or (((noisy and clean) or scanner or scans) and output)):
+        raise InputError("give -o BUNDLE with --noisy DIR --clean DIR, --scanner or --scans; or give a recipe")
     output = output or Path(Path(recipe or "").stem)
     settings = compose(
         recipe,
@@ -56,13 +61,22 @@ def train(
         data=o.given(
             noisy=noisy and str(noisy),
             clean=clean and str(clean),
+            scanner=scanner,
+            scans=scans and str(scans),
+            views=views and (views.split(",")[0], views.split(",", 1)[-1]),
             patch=patch,
             batch=batch,
             key=key,
             axes=axes,
             scene_pattern=scene_pattern,
         ),
-        fit=o.given(epochs=epochs, steps_per_epoch=steps_per_epoch, learning_rate=learning_rate),
+        fit=o.given(
+            epochs=epochs,
+            steps_per_epoch=steps_per_epoch,
+            learning_rate=learning_rate,
+            objective=objective,
+            seconds=minutes and 60 * minutes,
+        ),
     )
     with console.progress("Training") as advance:
         outcome = fitting.train(
@@ -128,7 +142,7 @@ def evaluate(
 
 
 def study(
-    protocol: Annotated[str, Argument(metavar="led|STUDY.toml")],
+    protocol: Annotated[str, Argument(metavar="led|sparse-view|maet|STUDY.toml")],
     output: Annotated[Path | None, Option("--output", "-o", help="The folder for runs and the report.")] = None,
     scale: Annotated[str, Option(help="smoke, cpu or paper.")] = "cpu",
     noisy: Noisy = None,

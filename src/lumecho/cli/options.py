@@ -13,7 +13,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exi
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Key = Annotated[str | None, Option(help="The array to take from a file that holds several.")]
 Axes = Annotated[str | None, Option(help="A letter for each stored axis, such as YXT, TYX or ND.")]
-Scanner = Annotated[str | None, Option(metavar="PRESET|FILE", help="acousticx, 1-ust, 8-ust, or a TOML file.")]
+Scanner = Annotated[str | None, Option(metavar="PRESET|FILE", help="acousticx, 1-ust, 8-ust, maet, or a TOML file.")]
 Preview = Annotated[Path | None, Option(metavar="PNG", help="Also save a picture of the first output.")]
 Format = Annotated[str | None, Option("--format", help="The format in an output folder, such as tif or mat.")]
 Dtype = Annotated[str | None, Option(help="The stored type. Values that do not fit it are refused.")]

@@ -43,10 +43,10 @@ def enhance(
 ) -> int:
     """Restore images, or channel data."""
     call = dict(locals())
-    from lumecho.restoration.models import SPARSE_VIEW, load_restorer
+    from lumecho.restoration.models import load_restorer
     from lumecho.workflows.processing import enhance_job
 
-    if model not in (None, SPARSE_VIEW):
+    if model is not None:
         load_restorer(model)  # A wrong name is said once, not for each file.
     return _run(partial(enhance_job, model=model, dtype=dtype), "Enhancing", call)
 

@@ -16,17 +16,18 @@ def demo(
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
-    """Restore a simulated scene; print the gain and frame rate."""
+    """Restore three simulated scans; print the gain and frame rate."""
     from lumecho.workflows.demo import run_demo
 
     result = run_demo(output, overwrite=overwrite)
     if as_json:
         console.show_json(result)
         return
-    typer.echo(
-        "Simulated 256 x 256 frame, model denoise: PSNR {psnr_before_db:.1f} dB to {psnr_after_db:.1f} dB, a gain of "
-        "{gain_db:.1f} dB, at {frames_per_second:.0f} frames a second.\nSee {picture}".format(**result)
-    )
+    for case in result["cases"]:
+        typer.echo(
+            "Simulated {scan}, model {model}: PSNR {psnr_before_db:.1f} dB to {psnr_after_db:.1f} dB, a gain of "
+            "{gain_db:.1f} dB, at {frames_per_second:.0f} frames a second.\nSee {picture}".format(**case)
+        )
 
 
 def info(

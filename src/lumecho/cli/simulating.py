@@ -8,17 +8,23 @@ from typer import Argument, Option
 
 from lumecho.cli import console
 from lumecho.cli import options as o
-from lumecho.core.errors import InputError
+from lumecho.core.errors import InputError, require_extra
 
 
 def simulate(
     output: Annotated[Path, Option("--output", "-o", help="A file of signals; with --phantom, a folder of pairs.")],
-    scanner: Annotated[str, Option(metavar="PRESET|FILE", help="acousticx, 1-ust, 8-ust, or a TOML file.")],
-    pressure: Annotated[Path | None, Argument(help="An image of the initial pressure.", show_default=False)] = None,
+    scanner: o.Scanner = None,
+    pressure: Annotated[
+        Path | None,
+        Argument(help="An image of the initial pressure; for MAET, of the conductivity.", show_default=False),
+    ] = None,
     phantom: Annotated[
         str | None,
-        Option(help="Some of points, nine-points, triangle, sinuses, wires, rods, organ, tumour, tissue; with commas."),
+        Option(
+            help="Some of points, nine-points, triangle, sinuses, wires, rods, organ, tumour, tissue, gel; with commas."
+        ),
     ] = None,
+    noise: Annotated[Path | None, Option(metavar="BUNDLE", help="Add its learned noise to clean images.")] = None,
     count: Annotated[int, Option(min=1, help="How many pairs to make of phantoms.")] = 1,
     views: Annotated[int | None, Option(min=1, help="In place of the scanner's number of detectors.")] = None,
     reference_views: Annotated[int | None, Option(min=3, help="Clean images from a ring of this many points.")] = None,
@@ -33,12 +39,22 @@ def simulate(
     seed: Annotated[int, Option(min=0)] = 0,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Simulate an image's signals, or training pairs of phantoms."""
+    """Simulate an image's signals, training pairs of phantoms, or learned noise."""
     from lumecho.core.presets import chosen_grid
     from lumecho.io.scanner_files import load_scanner
     from lumecho.synthesis.scans import Acquisition
     from lumecho.workflows import simulating
 
+    if noise and pressure and not (scanner or phantom):
+        require_extra("train")
+        with console.progress("Adding noise") as advance:
+            written = simulating.write_noisy(
+                pressure, output, noise, key=key, seed=seed, overwrite=overwrite, progress=advance
+            )
+        typer.echo(f"{output}: {written} with the noise of {noise}")
+        return
+    if noise or not scanner:
+        raise InputError("give --scanner, or else clean images and --noise BUNDLE")
     if (pressure is None) == (phantom is None) or (pressure and (count != 1 or reference_views or fov_mm)):
         raise InputError(
             "give either an image, or --phantom (which alone takes --count, --fov-mm and --reference-views)"
@@ -78,7 +94,7 @@ def simulate(
             overwrite=overwrite,
             progress=advance,
         )
-    typer.echo(f"{output}: {count} pairs in noisy and clean, with their pressure and signals")
+    typer.echo(f"{output}: {count} pairs in noisy and clean, with their phantoms and signals")
 
 
 def exposure(

@@ -169,6 +169,33 @@ class RawLayout:
             raise InputError(f"dtype is {self.dtype!r}, expected a number type such as int16, >i2 or float32")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Maet:
+    """Makes a scanner magneto-acousto-electrical. Only simulation uses the figures.
+
+    Its positions are then the places of one transducer, which sends a beam along y that is as wide as the
+    transducer's `width` at half its height. Its signals are the electrodes' voltage for each place.
+
+    Parameters
+    ----------
+    field
+        The static field across the image plane, in tesla.
+    pressure
+        The pulse's peak, in pascals.
+    thickness
+        The sample's, across the image plane, in metres.
+    """
+
+    field: float = 0.77
+    pressure: float = 1e6
+    thickness: float = 0.02
+
+    def __post_init__(self) -> None:
+        check_range("field", self.field, -30, 30, "T")
+        check_range("pressure", self.pressure, 1, 1e8, "Pa")
+        check_range("thickness", self.thickness, 1e-5, 0.5, "m", IN_METRES)
+
+
 @dataclass(frozen=True, eq=False)
 class Scanner:
     """A scanner, in SI units. Given only the first four, it is ideal: point detectors, no filters.
@@ -192,6 +219,7 @@ class Scanner:
     conditioning: Conditioning = Conditioning()
     imaging: Imaging = Imaging()
     raw: RawLayout | None = None
+    maet: Maet | None = None
 
     def __post_init__(self) -> None:
         positions = np.array(self.positions, np.float64, order="C")
@@ -206,6 +234,8 @@ class Scanner:
         check_range("start_time", self.start_time, -1e-3, 1e-3, "s", _IN_SECONDS)
         if self.conditioning.band and self.conditioning.band[0] >= self.sampling_rate / 2:
             raise InputError("the band starts above half the sampling rate, so nothing would pass it")
+        if self.maet and (np.ptp(positions[:, 1]) > 1e-6 or len(np.unique(positions[:, 0])) < len(positions)):
+            raise InputError("a MAET scanner's positions must be different places on a line along x")
         positions.flags.writeable = False
         object.__setattr__(self, "positions", positions)
         for name in ("sampling_rate", "sound_speed", "start_time"):

@@ -93,3 +93,15 @@ def quality_against_speed(points: Mapping[str, tuple[float, float]]) -> str:
     if points:
         figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     return _encoded(figure)
+
+
+def curves(lines: Mapping[str, Mapping[float, float]], x_label: str, y_label: str) -> str:
+    """Draw a line for each method through its points, given as y by x."""
+    figure = Figure((9, 4.2), layout="constrained")
+    axis = figure.subplots()
+    for name, points in lines.items():
+        axis.plot(list(points), list(points.values()), "o-", label=_plain(name), markersize=4)
+    axis.set(xlabel=_plain(x_label), ylabel=y_label)
+    axis.grid(alpha=0.3)
+    figure.legend(loc="outside right upper", frameon=False, fontsize=9)
+    return _encoded(figure)

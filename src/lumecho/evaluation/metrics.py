@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lumecho.core.errors import InputError
+from lumecho.core.grid import Grid
 from lumecho.core.scans import Array, size_text
 
 Region = tuple[slice, slice]
@@ -82,3 +83,20 @@ def region_scores(
         f"fwhm_y_{unit}": float(tall * fwhm(above[:, column])),
         f"fwhm_x_{unit}": float(wide * fwhm(above[row])),
     }
+
+
+def tangential_width(image: Array, grid: Grid, place: complex, centre: complex = 0) -> float:
+    """The FWHM in metres of the point at `place` (x + iy), across the line from `centre`; along y at the centre.
+
+    The profile is a cubic spline through the pixels. It is the extent of all that passes half the peak, so a
+    point that is split in two counts as wide.
+    """
+    from scipy.ndimage import map_coordinates
+
+    step, across = min(grid.spacing) / 8, 1j * np.exp(1j * np.angle(place - centre))
+    reach = min(grid.size) / 12
+    path = place + across * np.arange(-reach, reach, step)
+    at = [(path.imag - grid.y[0]) / grid.spacing[0], (path.real - grid.x[0]) / grid.spacing[1]]
+    profile = map_coordinates(image.astype(float), at)
+    above = np.flatnonzero(profile >= profile.max() / 2)
+    return float((np.ptp(above) + 1) * step) if profile.max() > 0 else math.nan

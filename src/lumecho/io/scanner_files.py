@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat, field_validator
 from lumecho.core import layouts
 from lumecho.core.errors import InputError, check_range, choose
 from lumecho.core.presets import PRESETS, field_grid, with_defaults
-from lumecho.core.scanner import MAX_DETECTORS, Apodisation, Display, RawLayout, Scanner, Transducer
+from lumecho.core.scanner import MAX_DETECTORS, Apodisation, Display, Maet, RawLayout, Scanner, Transducer
 from lumecho.core.scans import Array
 from lumecho.core.settings import Settings, read_toml
 from lumecho.io.stored import Stored
@@ -116,6 +116,15 @@ class _Raw(Settings):
     reverse_channels: bool = False
 
 
+class _Maet(Settings):
+    field_t: float = 0.77
+    pressure_mpa: float = Field(default=1, ge=1e-6, le=100)
+    thickness_mm: float = Field(default=20, ge=0.01, le=500)
+
+    def build(self) -> Maet:
+        return Maet(field=self.field_t, pressure=self.pressure_mpa * 1e6, thickness=self.thickness_mm * 1e-3)
+
+
 class ScannerFile(Settings):
     """The tables of a scanner file."""
 
@@ -128,6 +137,7 @@ class ScannerFile(Settings):
     conditioning: _Conditioning = _Conditioning()
     imaging: _Imaging = _Imaging()
     raw: _Raw | None = None
+    maet: _Maet | None = None
 
     @field_validator("format_version")
     @classmethod
@@ -168,11 +178,12 @@ class ScannerFile(Settings):
                     width=element.width_mm * 1e-3,
                     impulse_response=None if element.impulse_response is None else tuple(element.impulse_response),
                 ),
+                maet=self.maet.build() if self.maet else None,
             )
         )
-        cleaning = self.conditioning.model_dump()
-        cleaning["blank_until"] = _scaled(cleaning.pop("blank_until_us"), 1e-6)
-        if (band := cleaning.pop("band_mhz")) is not None:
+        cleaning = self.conditioning.model_dump(exclude_unset=True)
+        cleaning["blank_until"] = _scaled(cleaning.pop("blank_until_us", None), 1e-6)
+        if (band := cleaning.pop("band_mhz", None)) is not None:
             cleaning["band"] = _scaled(band, 1e6) or None
         view = self.imaging
         shown = view.model_dump(include={"f_number", "apodisation", "display"}, exclude_none=True)
@@ -241,7 +252,14 @@ def scanner_to_tables(scanner: Scanner) -> dict[str, Any]:
         if view.grid
         else {}
     )
-    return {
+    further = {}
+    if maet := scanner.maet:
+        further["maet"] = {
+            "field_t": maet.field,
+            "pressure_mpa": maet.pressure / 1e6,
+            "thickness_mm": maet.thickness * 1e3,
+        }
+    return further | {
         "format_version": FORMAT_VERSION,
         "sampling_rate_mhz": scanner.sampling_rate / 1e6,
         "sound_speed_m_s": scanner.sound_speed,

@@ -26,6 +26,11 @@ def unit(inputs: int, outputs: int, kernel: int = 3, *, bias: bool = True, norm:
     return nn.Sequential(convolution(inputs, outputs, kernel, bias=bias), *normalise, nn.ReLU(inplace=True))
 
 
+def leaky(inputs: int, outputs: int) -> nn.Sequential:
+    """A 3 x 3 convolution, and a leaky ReLU of slope 0.2."""
+    return nn.Sequential(convolution(inputs, outputs), nn.LeakyReLU(0.2, inplace=True))
+
+
 def double(inputs: int, outputs: int, *, bias: bool = True, norm: bool = True) -> nn.Sequential:
     """Two 3 x 3 units."""
     return nn.Sequential(unit(inputs, outputs, bias=bias, norm=norm), unit(outputs, outputs, bias=bias, norm=norm))
@@ -91,7 +96,7 @@ class UShape(Network):
         self.encoder, self.decoder, self.head = nn.ModuleList(encoder), nn.ModuleList(decoder), head
         self.pool, self.residual = pool, residual
 
-    def restore(self, image: Tensor) -> Tensor:
+    def restore(self, image: Tensor, *context: Tensor) -> Tensor:
         skips = [self.encoder[0](image)]
         for block in list(self.encoder)[1:]:
             skips.append(block(functional.max_pool2d(skips[-1], 2) if self.pool else skips[-1]))

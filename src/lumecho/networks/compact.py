@@ -1,32 +1,19 @@
 """lumecho's own network: a narrow U-Net at half resolution that predicts a gain and a correction."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from lumecho.networks.base import Network
+from lumecho.networks.levels import Levels
 
 _CELL = 16  # Side of the cells over which the local level is taken, in pixels.
 _FEATURES = 4
 
 
-def _convolutions(width: int, count: int) -> nn.Sequential:
-    return nn.Sequential(*(_Residual(width) for _ in range(count)))
-
-
-class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.convolution = nn.Conv2d(width, width, 3, padding=1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return functional.relu(features + self.convolution(features))
-
-
-class CompactUNet(Network):
+class CompactUNet(Network, Levels):
     """Restore a normalised frame as ``x + gain * x + correction * level``.
 
     `level` is the root mean square over about 48 x 48 pixels. The network sees each pixel against
@@ -51,23 +38,18 @@ class CompactUNet(Network):
         encoder: Sequence[int] = (1, 1, 1, 2),
         decoder: Sequence[int] = (1, 1, 1),
     ) -> None:
-        if not len(widths) == len(encoder) == len(decoder) + 1:
-            raise ValueError("widths and encoder need one entry a level, and decoder one fewer")
         reach = 3 * _CELL + sum(
             2 ** (level + 1) * (down + up + 1)
-            for level, (down, up) in enumerate(zip(encoder, (*decoder, 0), strict=True))
+            for level, (down, up) in enumerate(zip(encoder, (*decoder, 0), strict=False))
         )
         super().__init__(stride=max(_CELL, 2 ** len(widths)), reach=reach)
         self.stem = nn.Conv2d(_FEATURES * channels, widths[0], 4, stride=2, padding=1)
-        self.encoder = nn.ModuleList(map(_convolutions, widths, encoder))
-        self.down = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2) for a, b in pairwise(widths))
-        self.up = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
-        self.decoder = nn.ModuleList(map(_convolutions, widths, decoder))
+        self.add_levels(widths, encoder, decoder)
         self.head = nn.Conv2d(widths[0], 8 * channels, 1)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
 
-    def restore(self, image: Tensor) -> Tensor:
+    def restore(self, image: Tensor, *context: Tensor) -> Tensor:
         power = functional.avg_pool2d(image * image, _CELL)
         power = functional.avg_pool2d(power, 3, stride=1, padding=1, count_include_pad=False)
         level = functional.interpolate(power.sqrt() + 1e-5, scale_factor=_CELL, mode="bilinear")
@@ -76,14 +58,6 @@ class CompactUNet(Network):
         at_peak = functional.relu(500 * image - 499)
         seen = torch.cat([relative.clamp(-12, 12), 4 * image, at_zero, at_peak], 1)
 
-        features = functional.relu(self.stem(seen))
-        skips = []
-        for level_blocks, down in zip(self.encoder, self.down, strict=False):
-            skips.append(level_blocks(features))
-            features = functional.relu(down(skips[-1]))
-        features = self.encoder[-1](features)
-        for index in reversed(range(len(skips))):
-            grown = functional.interpolate(self.up[index](features), scale_factor=2)
-            features = self.decoder[index](grown + skips[index])
+        features = self.through(functional.relu(self.stem(seen)))
         gain, correction = functional.pixel_shuffle(self.head(features), 2).float().chunk(2, 1)
         return image + gain * image + correction * level

@@ -35,7 +35,7 @@ class DoubleUNet(Network):
         super().__init__(stride=first.stride, reach=2 * first.reach)
         self.first, self.second = first, _plain(width, head(width, channels), width, depth, bias=True)
 
-    def restore(self, image: Tensor) -> Tensor:
+    def restore(self, image: Tensor, *context: Tensor) -> Tensor:
         return self.second.restore(self.first.restore(image))
 
 
@@ -56,7 +56,7 @@ class NestedUNet(Network):
         )
         self.head = head(width, channels)
 
-    def restore(self, image: Tensor) -> Tensor:
+    def restore(self, image: Tensor, *context: Tensor) -> Tensor:
         levels: list[list[Tensor]] = []
         nodes = iter(self.nodes)
         for block in self.encoder:

@@ -2,15 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from lumecho.core.errors import InputError, choose
+from lumecho.networks.attention import AttentionResidualUNet
 from lumecho.networks.base import Network
+from lumecho.networks.blind import VDN, CBDNet, DANet, RIDNet
 from lumecho.networks.compact import CompactUNet
 from lumecho.networks.dense import dense_unet
 from lumecho.networks.hybrid import fd_unet, hd_unet
 from lumecho.networks.plain import DoubleUNet, NestedUNet, unet
+from lumecho.networks.refining import Refiner
 from lumecho.networks.residual import gated_unet, r2_unet
+
+T = TypeVar("T")
+REFINER = "refiner"  # It takes views and not images, so it is not among `names`.
 
 _NETWORKS: dict[str, Callable[..., Network]] = {
     "compact": CompactUNet,
@@ -28,6 +34,11 @@ _NETWORKS: dict[str, Callable[..., Network]] = {
     "hd-unet": hd_unet,
     "fd-unet": fd_unet,
     "dd-unet": partial(fd_unet, dilated=True),
+    "aru": AttentionResidualUNet,
+    "cbdnet": CBDNet,
+    "ridnet": RIDNet,
+    "vdn": VDN,
+    "danet": DANet,
 }
 
 
@@ -41,8 +52,16 @@ def create(name: str, channels: int = 1, **options: Any) -> Network:
 
     The papers' networks take `width`, the features at full resolution, and `depth`, the number of poolings.
     """
-    build = choose(_NETWORKS, name, "network")
+    return _built(partial(choose(_NETWORKS, name, "network"), channels=channels), name, options)
+
+
+def create_refiner(**options: Any) -> Refiner:
+    """Build an untrained network for the channel data of rings and arcs."""
+    return _built(Refiner, REFINER, options)
+
+
+def _built(build: Callable[..., T], name: str, options: dict[str, Any]) -> T:
     try:
-        return build(channels=channels, **options)
+        return build(**options)
     except (TypeError, ValueError) as error:
         raise InputError(f"options {options} do not fit the network {name!r}: {error}") from error

@@ -19,8 +19,7 @@ from lumecho.core.errors import InputError, check_range
 from lumecho.core.grid import Grid
 from lumecho.core.machine import in_parallel, usable_cores
 from lumecho.core.scanner import MAX_SAMPLES, Scanner, Transducer
-from lumecho.core.scans import Array, ChannelData, Image, step
-from lumecho.core.streams import Stream, hollow
+from lumecho.core.scans import Array
 from lumecho.physics.delays import Ranges, gather, scatter
 from lumecho.physics.transducer import face, response
 
@@ -170,64 +169,3 @@ def _distance_to_time(
         matrix[first : first + 128] = waves[:, :samples]
     matrix[:, times < 0] = 0
     return matrix
-
-
-def simulate(
-    image: Image,
-    scanner: Scanner,
-    samples: int | None = None,
-    *,
-    dimensions: int = 2,
-    thickness: float | None = None,
-    snr: float | None = None,
-    averages: float = 1,
-    seed: int | None = None,
-) -> ChannelData:
-    """Return what a scanner records of an initial pressure, in the pressure's units.
-
-    Parameters
-    ----------
-    image
-        (..., rows, columns), with a grid.
-    samples
-        By default the scanner's own record length, or enough to cross the grid.
-    dimensions, thickness
-        2 propagates in the plane, as from long rods. 3 propagates in space, from a slice that is
-        `thickness` metres thick (by default one pixel).
-    snr, averages
-        Add white noise: `snr` is one pulse's peak signal over RMS noise in dB, with the peak taken over all
-        frames. The mean of `averages` pulses has 10 log10(averages) dB more.
-    seed
-        Makes the noise repeatable.
-    """
-    if not isinstance(image, Image) or image.grid is None:
-        raise InputError("simulation needs an image with a pixel size: give Image(pressure, grid), or --pixel-mm")
-    if samples is None:
-        furthest = np.hypot(*(np.abs(scanner.positions - image.grid.center) + np.divide(image.grid.size, 2)).T).max()
-        enough = math.ceil((furthest / scanner.sound_speed - scanner.start_time) * scanner.sampling_rate) + 32
-        samples = scanner.raw.samples if scanner.raw else enough
-    propagator = Propagator(scanner, image.grid, samples, dimensions=dimensions, thickness=thickness)
-    header = ChannelData(
-        hollow((*image.shape[:-2], len(scanner), propagator.samples), np.float32),
-        scanner,
-        axes=image.axes,
-        wavelengths=image.wavelengths,
-        record=(*image.record, step("simulate", dimensions=dimensions, thickness_m=thickness)),
-    )
-    data = Stream(header, (propagator.forward(frame)[None] for frame in Stream.of(image).finite().frames())).collect()
-    return with_noise(data, snr, averages, seed)
-
-
-def with_noise(data: ChannelData, snr: float | None, averages: float = 1, seed: int | None = None) -> ChannelData:
-    """Return the data with white noise added, as `simulate` describes; unchanged if `snr` is None."""
-    check_range("averages", averages, 1, 1e9, "")
-    if snr is None:
-        if averages != 1:
-            raise InputError("averages needs snr, the signal-to-noise ratio of one pulse")
-        return data
-    check_range("snr", snr, -100, 300, "dB")
-    level = max(float(data.values.max()), -float(data.values.min())) * 10 ** (-snr / 20) / math.sqrt(averages)
-    noisy = np.random.default_rng(seed).standard_normal(data.shape, np.float32)
-    noisy *= level
-    noisy += data.values
-    return data.replace(values=noisy, record=(*data.record, step("noise", snr_db=snr, averages=averages, seed=seed)))

@@ -36,6 +36,7 @@ _AREA = _TILE * _TILE + WIDTH  # With a spare block, or all frames' sums would f
 _CHUNK = 512
 _EDGE = {"none": 1.0, "hamming": 0.08, "hann": 0.0}
 COHERENCE_SUMS = 7
+PLANES = 4
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
 _inlined = njit(inline="always", error_model="numpy")
@@ -97,7 +98,7 @@ def _interpolate(signals: Array, start: int, windows: int, offsets: Vector, earl
 
 
 @_inlined
-def _add(sums: Array, place: int, value: Vector) -> None:
+def _add(sums: Array, place: int | np.int32, value: Vector) -> None:
     store(sums, place, load(sums, place) + value)
 
 
@@ -290,6 +291,54 @@ def scatter(image: Array, grid: Grid, points: Array, gains: Array, ranges: Range
         places,
         gains.astype(np.float32),
         np.float32(ranges.start / ranges.step),
+        signals,
+    )
+    return signals
+
+
+@_compiled
+def _scatter_planes(
+    first: int, stop: int, x: Array, y: Array, detectors: Array, start: np.float32, pixels: Array, signals: Array
+) -> None:
+    """A pixel's planes lie twice in one vector, so that one addition gives both samples their shares."""
+    samples, columns = signals.shape[2], pixels.shape[1]
+    index, shares = np.empty(len(x), np.float32), np.empty((2, len(x)), np.float32)
+    sums, lanes = np.empty((samples, WIDTH), np.float32), np.zeros((2, WIDTH), np.float32)
+    lanes[0, :PLANES] = lanes[1, PLANES : 2 * PLANES] = 1
+    early_lanes, late_lanes = load(lanes, 0), load(lanes, WIDTH)
+    for detector in range(first, stop):
+        sums[:] = 0
+        for row in range(len(y)):
+            dy = filled(y[row] - detectors[detector, 1])
+            for n in range(0, len(x), WIDTH):
+                whole, early, late = _flight(load(x, n) - detectors[detector, 0], dy, start, samples)
+                store(index, n, whole * WIDTH)
+                store(shares, n, early)
+                store(shares, len(x) + n, late)
+            for n in range(np.uint32(columns)):
+                share = early_lanes * shares[0, n] + late_lanes * shares[1, n]
+                _add(sums, np.int32(index[n]), load(pixels, (row * columns + n) * 2 * PLANES) * share)
+        for plane in range(len(signals)):
+            signals[plane, detector, 0] = sums[0, plane]
+            for sample in range(1, samples):
+                signals[plane, detector, sample] = sums[sample, plane] + sums[sample - 1, PLANES + plane]
+
+
+def scatter_planes(images: Array, grid: Grid, positions: Array, ranges: Ranges, samples: int) -> Array:
+    """Do what `scatter` does, for up to `PLANES` full images and point detectors, in the time of one."""
+    rows, columns = grid.shape
+    pixels = np.zeros((rows + 1, columns, 2 * PLANES), np.float32)  # A vector may reach past the last pixel.
+    for plane, image in enumerate(images):
+        pixels[:rows, :, plane] = pixels[:rows, :, PLANES + plane] = image
+    signals = np.empty((len(images), len(positions), samples), np.float32)
+    in_parallel(
+        _scatter_planes,
+        len(positions),
+        np.resize(_in_samples(grid.x, grid.center[0], ranges), columns + -columns % WIDTH),
+        _in_samples(grid.y, grid.center[1], ranges),
+        _in_samples(positions, grid.center, ranges),
+        np.float32(ranges.start / ranges.step),
+        pixels,
         signals,
     )
     return signals

@@ -32,3 +32,18 @@ def face(scanner: Scanner, phase: float) -> tuple[Array, Array]:
     nodes, weights = np.polynomial.legendre.leggauss(math.ceil(phase / 4 + 1.5 * phase ** (1 / 3)) + 1)
     along = scanner.normals[:, ::-1] * (1, -1) * scanner.transducer.width / 2
     return scanner.positions + nodes[:, None, None] * along, weights / 2
+
+
+def setback(scanner: Scanner) -> float:
+    """Return how far behind a flat element a point detector would hear the same wave fronts: its near field."""
+    element = scanner.transducer
+    frequency = element.center_frequency or scanner.sampling_rate / 10
+    return min(element.width**2 * frequency / scanner.sound_speed / 4, 0.3)
+
+
+def set_back(scanner: Scanner, distance: float) -> Scanner:
+    """Return the scanner with its detectors moved back by `distance`, and its record made to start as much later."""
+    if not distance:
+        return scanner
+    positions = scanner.positions - distance * scanner.normals
+    return scanner.replace(positions=positions, start_time=scanner.start_time + distance / scanner.sound_speed)

@@ -24,8 +24,25 @@ def _back_project(
 
 
 def delay_and_sum(signals: Array, scanner: Scanner, grid: Grid, analytic: bool) -> Array:
-    """The weighted mean over detectors."""
-    return _back_project(signals, scanner, grid)
+    """The weighted mean over detectors. A MAET scanner hears each place through one line alone."""
+    return _a_lines(signals, scanner, grid) if scanner.maet else _back_project(signals, scanner, grid)
+
+
+def _a_lines(signals: Array, scanner: Scanner, grid: Grid) -> Array:
+    """Lay each line along its beam at one-way delay, and interpolate between the lines. Outside them is zero."""
+    order = np.argsort(scanner.positions[:, 0])
+    x, depths = scanner.positions[order, 0], grid.y - scanner.positions[0, 1]
+    lines = np.interp(grid.x, np.r_[x[0] - 1e-9, x, x[-1] + 1e-9], np.r_[0, np.arange(len(x)), len(x) - 1], -1, -1)
+    samples = (depths / scanner.sound_speed - scanner.start_time) * scanner.sampling_rate
+    image = signals[:, order].swapaxes(1, 2)
+    for axis, at in ((1, samples), (2, lines)):
+        last = image.shape[axis] - 1
+        whole, heard = np.clip(at, 0, max(last - 1, 0)).astype(int), (at > -1e-6) & (at < last + 1e-6)
+        early, late = (
+            np.expand_dims((heard * share).astype(np.float32), 2 - axis) for share in (1 - at + whole, at - whole)
+        )
+        image = image.take(whole, axis) * early + image.take(np.minimum(whole + 1, last), axis) * late
+    return image
 
 
 def universal(signals: Array, scanner: Scanner, grid: Grid, analytic: bool) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -78,34 +79,51 @@ def reconstruct_stream(
     **options: Any,
 ) -> Stream[Image]:
     """Do what `reconstruct` does, block by block."""
-    header, form = stream.header, choose(METHODS, method, "method")
+    form = choose(METHODS, method, "method")
     if unknown := set(options) - _OPTIONS.get(method, set()):
         raise InputError(f"the method {method!r} has no option {min(unknown)!r}")
+    if stream.header.scanner.maet and method != "das":
+        raise InputError(f"a MAET scan has one line for each place, so it takes no method but das, not {method!r}")
+    if method == "model":  # The model holds the response, and explains the signals as they were recorded.
+        scanner = stream.header.scanner
+        scanner = scanner.replace(conditioning=replace(scanner.conditioning, deconvolve=False, quadrature=False))
+        stream = Stream(stream.header.replace(scanner=scanner), stream.blocks)
+    return formed(stream, grid, display, partial(form, **options), method=method, **options)
+
+
+def energy_gains(data: ChannelData) -> Array | None:
+    """Return what brings each frame to the mean pulse energy, as (frames, 1, 1), if that is to be done."""
+    if not data.scanner.conditioning.correct_energy or data.pulse_energy is None:
+        return None
+    return np.asarray(data.pulse_energy.mean() / data.pulse_energy, np.float32).reshape(-1, 1, 1)
+
+
+def formed(
+    stream: Stream[ChannelData], grid: Grid | None, display: Display | None, form: Callable[..., Array], **noted: Any
+) -> Stream[Image]:
+    """Condition the signals, `form` images of them as a beamformer does, and display those. `noted` is recorded."""
+    header = stream.header
     if header.shape[-1] < 2 or not isinstance(grid, Grid | None):
         raise InputError("reconstruction needs at least two samples, and a Grid or None as its grid")
     scanner = header.scanner
     grid = grid or default_grid(scanner, header.shape[-1])
     imaging = replace(scanner.imaging, display=display or scanner.imaging.display, grid=None)
-    if method == "model":  # The model holds the response, and explains the signals as they were recorded.
-        scanner = scanner.replace(conditioning=replace(scanner.conditioning, deconvolve=False, quadrature=False))
-    gains = None
-    if scanner.conditioning.correct_energy and header.pulse_energy is not None:
-        gains = (header.pulse_energy.mean() / header.pulse_energy).astype(np.float32).reshape(-1, 1, 1)
-    analytic = imaging.display != "signed"
+    gains, analytic = energy_gains(header), imaging.display != "signed"
 
     def blocks() -> Iterator[Array]:
         for place, block in stream.finite().split(frames_per_block(grid.shape)).placed():
-            images = form(condition(block, scanner, analytic=analytic), scanner, grid, analytic, **options)
+            images = form(condition(block, scanner, analytic=analytic), scanner, grid, analytic)
             images = np.hypot(images[::2], images[1::2]) if analytic else images
             yield images if gains is None else images * gains[place]
 
-    settings = {
+    settings: dict[str, Any] = {
         "sound_speed_m_s": scanner.sound_speed,
         "start_time_s": scanner.start_time,
         "detectors": len(scanner),
     }
+    settings |= {"modality": "maet"} if scanner.maet else {}
     settings |= vars(scanner.conditioning) | {name: value for name, value in vars(imaging).items() if name != "grid"}
-    record = (*header.record, step("reconstruct", method=method, **options, **settings))
+    record = (*header.record, step("reconstruct", **noted, **settings))
     values = hollow(header.shape[:-2] + grid.shape, np.float32)
     images = Stream(Image(values, grid, axes=header.axes, wavelengths=header.wavelengths, record=record), blocks())
     return in_decibels(images, imaging.dynamic_range) if imaging.display == "db" else images

@@ -15,22 +15,40 @@ _DENSE_STEP = 2 * np.pi / 256
 _TV_STEPS = 30
 
 
-def _spread(scanner: Scanner) -> tuple[Array, Array, Array]:
+def gaps(scanner: Scanner) -> tuple[Array, Array, Array]:
+    """Return the views in order of angle, and the angles from each to the one before and the one after."""
+    angles = np.angle((scanner.positions - scanner.focus) @ np.array([1, 1j]))
+    order = np.argsort(angles)
+    after = np.diff(angles[order], append=angles[order[0]] + 2 * np.pi)
+    usual = max(float(np.median(after)), (2 * np.pi - after.max()) / len(after) / 2)
+    after[after > 2.5 * usual] = usual  # The opening of an arc is not a gap to fill.
+    return order, np.roll(after, 1), after
+
+
+def is_dense(scanner: Scanner) -> bool:
+    """Tell whether a ring or an arc has 256 or more views a turn."""
+    return bool(gaps(scanner)[2].mean() <= 1.05 * _DENSE_STEP)
+
+
+def _spread(scanner: Scanner, dense_step: float) -> tuple[Array, Array, Array]:
     """Turn each view about the centre, across the gaps to its neighbours, with a weight that falls linearly.
 
     That interpolates the signals in angle. Returns each copy's view, position and weight.
     """
-    places = (scanner.positions - scanner.focus) @ np.array([1, 1j])
-    order = np.argsort(np.angle(places))
-    angles = np.angle(places[order])
-    after = np.diff(angles, append=angles[0] + 2 * np.pi)
-    usual = float(np.median(after))
-    after[after > 2.5 * usual] = usual  # The opening of an arc is not a gap to fill.
-    steps = max(math.ceil(usual / _DENSE_STEP - 0.05), 1)
+    order, before, after = gaps(scanner)
+    places = (scanner.positions[order] - scanner.focus) @ np.array([1, 1j])
+    steps = max(math.ceil(after.mean() / dense_step - 0.05), 1)
     shares = np.arange(1 - steps, steps)[:, None] / steps
-    copies = (places[order] * np.exp(1j * shares * np.where(shares < 0, np.roll(after, 1), after))).ravel()
-    weights = np.repeat(1 - np.abs(shares), len(order))
+    copies = (places * np.exp(1j * shares * np.where(shares < 0, before, after))).ravel()
+    weights = ((1 - np.abs(shares)) * (before + after)).ravel()
     return np.tile(order, len(shares)), np.c_[copies.real, copies.imag] + scanner.focus, weights / weights.mean()
+
+
+def interpolated(signals: Array, scanner: Scanner, grid: Grid, dense_step: float = _DENSE_STEP) -> Array:
+    """Delay-and-sum (frames, views, samples) with views filled in, about `dense_step` radians apart."""
+    views, positions, weights = _spread(scanner, dense_step)
+    filled = signals[:, views] * weights[:, None].astype(np.float32)
+    return delay_and_sum(filled, scanner.replace(positions=positions), grid, False)
 
 
 def few_views(signals: Array, scanner: Scanner, grid: Grid, analytic: bool) -> Array:
@@ -46,12 +64,11 @@ def few_views(signals: Array, scanner: Scanner, grid: Grid, analytic: bool) -> A
 
     if not scanner.is_circular:
         raise InputError("the sparse-view method needs detectors on a ring or an arc")
-    plain, (views, positions, weights) = delay_and_sum(signals, scanner, grid, analytic), _spread(scanner)
-    if len(views) == len(scanner):
+    plain = delay_and_sum(signals, scanner, grid, analytic)
+    if is_dense(scanner):
         return plain
-    dense = scanner.replace(positions=positions)
     for frame, image in zip(signals, plain, strict=True):
-        smooth = delay_and_sum((frame[views] * weights[:, None].astype(np.float32))[None], dense, grid, False)[0]
+        smooth = interpolated(frame[None], scanner, grid)[0]
         if level := float(np.abs(image - smooth).mean()) * math.sqrt(math.pi / 2):
             image[...] = level * flattened((smooth / level + flattened(image / level, 1)) / 2, 0.15)
     return plain

@@ -12,6 +12,7 @@ from lumecho.core.errors import InputError
 from lumecho.core.settings import Settings
 
 MANIFEST, WEIGHTS, GRAPH = "manifest.json", "weights.safetensors", "model.onnx"
+SURVEY, GENERATOR = "survey.onnx", "generator.safetensors"
 HISTORY, CURVES = "losses.csv", "losses.png"
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights"
@@ -24,6 +25,14 @@ class NetworkChoice(Settings):
     options: dict[str, Any] = {}
 
 
+class ViewSettings(Settings):
+    """How to run a model for few views: its rounds, its memory's channels, and how far it sets detectors back."""
+
+    rounds: int = Field(ge=1, le=32)
+    memory: int = Field(ge=1, le=1024)
+    setback_m: float = Field(default=0, ge=0, le=0.3)
+
+
 class Manifest(Settings):
     """What a bundle holds, how it was made, and what it is good for."""
 
@@ -34,7 +43,8 @@ class Manifest(Settings):
     trained_on: str
     limits: str
     network: NetworkChoice
-    normalisation: Literal["frame-range"] = "frame-range"
+    normalisation: Literal["frame-range", "min-max", "streak-level"] = "frame-range"
+    views: ViewSettings | None = None
     parameters: int
     stride: int = Field(ge=1, le=1024)
     reach: int = Field(ge=0, le=4096)
@@ -62,7 +72,15 @@ def find_bundle(model: str | Path) -> Path:
 
 def holds_only_a_bundle(folder: Path) -> bool:
     """Tell whether replacing this folder would lose nothing but a bundle."""
-    return folder.is_dir() and {path.name for path in folder.iterdir()} <= {MANIFEST, WEIGHTS, GRAPH, HISTORY, CURVES}
+    return folder.is_dir() and {path.name for path in folder.iterdir()} <= {
+        MANIFEST,
+        WEIGHTS,
+        GRAPH,
+        SURVEY,
+        GENERATOR,
+        HISTORY,
+        CURVES,
+    }
 
 
 def read_manifest(folder: Path) -> Manifest:

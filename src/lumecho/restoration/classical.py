@@ -100,4 +100,23 @@ class NonLocalMeans(_NoiseScaled):
         )
 
 
-FILTERS: dict[str, type[Filter]] = {kind.name: kind for kind in (Gaussian, Median, TotalVariation, NonLocalMeans)}
+class LowRank(_NoiseScaled):
+    name, default, stride, reach, tile = "wnnm", 1.0, 5, 60, 512
+    description = "Weighted nuclear norm minimisation. The strength is the noise it assumes over the estimated noise."
+
+    def survey(self, frames: Floats, limits: Floats) -> Floats:
+        return np.hstack([self.strength * super().survey(frames, limits), np.diff(limits)])
+
+    def restore_tiles(self, tiles: Floats, summary: Floats) -> Floats:
+        from lumecho.restoration.low_rank import wnnm
+
+        filtered = [
+            wnnm(tile / unit, span / unit) * unit if unit else tile
+            for tile, (unit, span) in zip(tiles, summary, strict=True)
+        ]
+        return np.array(filtered, np.float32)
+
+
+FILTERS: dict[str, type[Filter]] = {
+    kind.name: kind for kind in (Gaussian, Median, TotalVariation, NonLocalMeans, LowRank)
+}

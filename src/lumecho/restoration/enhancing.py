@@ -1,7 +1,5 @@
 """`enhance`: from whatever a scanner gave to a restored image."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
 from typing import cast, overload
 
 import numpy as np
@@ -9,19 +7,20 @@ from numpy.typing import ArrayLike
 
 from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
-from lumecho.core.scans import Array, ChannelData, Image, Scan, size_text, step
+from lumecho.core.scans import Array, ChannelData, Image, Scan, size_text
 from lumecho.core.streams import Stream
 from lumecho.io.stored import SHORT_SIDE
-from lumecho.restoration.models import SPARSE_VIEW, Model, load_restorer
-from lumecho.restoration.restorer import TILE
+from lumecho.restoration.models import Model, default_model, load_restorer
 
 
 @overload
-def enhance(scan: Scan, model: Model | None = ..., grid: Grid | None = ..., *, tile: int = ...) -> Image: ...
+def enhance(scan: Scan, model: Model | None = ..., grid: Grid | None = ..., *, tile: int | None = ...) -> Image: ...
 @overload
-def enhance(scan: ArrayLike, model: Model | None = ..., grid: Grid | None = ..., *, tile: int = ...) -> Array: ...
 def enhance(
-    scan: Scan | ArrayLike, model: Model | None = None, grid: Grid | None = None, *, tile: int = TILE
+    scan: ArrayLike, model: Model | None = ..., grid: Grid | None = ..., *, tile: int | None = ...
+) -> Array: ...
+def enhance(
+    scan: Scan | ArrayLike, model: Model | None = None, grid: Grid | None = None, *, tile: int | None = None
 ) -> Image | Array:
     """Restore an image or a stack; channel data is reconstructed first.
 
@@ -31,13 +30,13 @@ def enhance(
         An `Image`, `ChannelData`, or an array of (..., rows, columns). Each frame is restored by itself.
     model
         A name from ``lumecho models``, or a bundle's folder. By default it is ``sparse-view`` for the
-        channel data of a ring or an arc, and ``denoise`` for all else. Loaded models are kept, so calling this
-        in a loop is fast.
+        channel data of a ring or an arc, ``maet`` for a MAET scanner's, and ``denoise`` for all else.
+        Loaded models are kept, so calling this in a loop is fast.
     grid
         Where to reconstruct channel data.
     tile
         Frames of more than `tile` x `tile` pixels are restored in pieces, which bounds the memory and
-        does not change the result.
+        does not change the result. By default it is 1024, or less for a wide network.
 
     Returns
     -------
@@ -56,52 +55,19 @@ def enhance(
 
 
 def enhance_stream(
-    stream: Stream[Scan],
-    model: Model | None = None,
-    grid: Grid | None = None,
-    *,
-    tile: int = TILE,
-    before: Callable[[Stream[Image]], Stream[Image]] | None = None,
+    stream: Stream[Scan], model: Model | None = None, grid: Grid | None = None, *, tile: int | None = None
 ) -> Stream[Image]:
-    """Do what `enhance` does, block by block. The images without restoration pass through `before`."""
-    header, watch = stream.header, before or (lambda images: images)
+    """Do what `enhance` does, block by block."""
+    header = stream.header
+    restorer = load_restorer(default_model(header) if model is None else model)
     if isinstance(header, Image):
         if grid is not None and grid != header.grid:
             raise InputError("a grid applies to channel data only: an image keeps its own pixels")
-        return load_restorer(model)(watch(Stream(header, stream.blocks)), tile=tile)
+        return restorer(Stream(header, stream.blocks), tile=tile)
 
-    from lumecho.reconstruction.methods import in_decibels, reconstruct_stream
+    from lumecho.reconstruction.methods import in_decibels
 
     imaging = header.scanner.imaging
     compressed = imaging.display == "db"  # Noise is removed best before the logarithm.
-
-    def images(blocks: Iterable[Array], method: str = "das") -> Stream[Image]:
-        return reconstruct_stream(Stream(header, blocks), grid, method, display="envelope" if compressed else None)
-
-    # The denoiser would take a ring's streaks for noise, and remove the faint anatomy under them too.
-    if model == SPARSE_VIEW or (model is None and header.scanner.is_circular):
-        ours, theirs = _twice(stream.blocks) if before else (stream.blocks, ())
-        restored = images(ours, SPARSE_VIEW)
-        record, blocks = (*restored.header.record, step("enhance", model=SPARSE_VIEW)), restored.blocks
-        if before:
-            blocks = (block for block, _ in zip(blocks, before(images(theirs)).blocks, strict=True))
-        restored = Stream(restored.header.replace(record=record), blocks)
-    else:
-        restored = load_restorer(model)(watch(images(stream.blocks)), tile=tile)
+    restored = restorer.from_signals(Stream(header, stream.blocks), grid, "envelope" if compressed else None, tile=tile)
     return in_decibels(restored, imaging.dynamic_range) if compressed else restored
-
-
-def _twice(blocks: Iterable[Array]) -> tuple[Iterable[Array], Iterable[Array]]:
-    """Serve two readers that keep in step. `itertools.tee` would hold dozens of blocks at a time."""
-    waiting: deque[Array] = deque()
-
-    def first() -> Iterator[Array]:
-        for block in blocks:
-            waiting.append(block)
-            yield block
-
-    def second() -> Iterator[Array]:
-        while waiting:
-            yield waiting.popleft()
-
-    return first(), second()

@@ -5,22 +5,27 @@ from functools import lru_cache
 from pathlib import Path
 
 from lumecho.core.errors import InputError
-from lumecho.restoration.bundle import MANIFEST, find_bundle
+from lumecho.core.scans import ChannelData, Scan
+from lumecho.restoration.bundle import MANIFEST, find_bundle, read_manifest
 from lumecho.restoration.classical import FILTERS
 from lumecho.restoration.learned import BundleRestorer
 from lumecho.restoration.restorer import Restorer
 
 DEFAULT_MODEL = "denoise"
-SPARSE_VIEW = "sparse-view"  # Works on signals, so it is a method of reconstruction and not a `Restorer`.
 Model = Restorer | str | os.PathLike[str]
+
+
+def default_model(scan: Scan) -> str:
+    """Return the shipped model that suits a scan. The denoiser would remove anatomy along with a ring's streaks."""
+    if isinstance(scan, ChannelData):
+        return "maet" if scan.scanner.maet else "sparse-view" if scan.scanner.is_circular else DEFAULT_MODEL
+    return "maet" if any(entry.get("modality") == "maet" for entry in scan.record) else DEFAULT_MODEL
 
 
 def load_restorer(model: Model | None = None) -> Restorer:
     """Return the restorer of a name or a bundle's path. A bundle is loaded again only if it changed."""
     if isinstance(model, Restorer):
         return model
-    if model == SPARSE_VIEW:
-        raise InputError(f"{SPARSE_VIEW} needs the channel data of a ring or an arc, not an image")
     if isinstance(model, str) and (named := model.partition(":"))[0] in FILTERS:
         try:
             strength = float(named[2]) if named[1] else None
@@ -34,4 +39,8 @@ def load_restorer(model: Model | None = None) -> Restorer:
 
 @lru_cache(maxsize=8)
 def _bundle(folder: Path, *stamp: int) -> Restorer:
-    return BundleRestorer(folder)
+    if read_manifest(folder).views is None:
+        return BundleRestorer(folder)
+    from lumecho.restoration.views import ViewRestorer  # Images need no compiled kernels, which are slow to load.
+
+    return ViewRestorer(folder)

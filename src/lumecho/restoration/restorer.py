@@ -1,16 +1,17 @@
 """The interface of everything that restores images, and the tiling that they share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lumecho.core.errors import InputError
-from lumecho.core.scans import Array, Image, step
+from lumecho.core.grid import Grid
+from lumecho.core.scanner import Display
+from lumecho.core.scans import Array, ChannelData, Image, step
 from lumecho.core.streams import Stream, hollow
+from lumecho.restoration.tiles import tiles
 
 Floats = NDArray[np.float32]
 
@@ -30,11 +31,17 @@ class Restorer(ABC):
     reach
         No input pixel further away than this changes an output pixel. Tiles overlap by as much,
         so they join without seams.
+    tile
+        The side of a tile, unless the caller gives one.
+    needs_signals
+        It takes channel data, and no images.
     """
 
     name: str
     stride: int = 1
     reach: int = 0
+    tile: int = TILE
+    needs_signals: bool = False
 
     @abstractmethod
     def restore_tiles(self, tiles: Floats, summary: Floats) -> Floats:
@@ -48,8 +55,9 @@ class Restorer(ABC):
         """Return what a result's record should say about this restorer."""
         return {"model": self.name}
 
-    def __call__(self, stream: Stream[Image], *, tile: int = TILE) -> Stream[Image]:
+    def __call__(self, stream: Stream[Image], *, tile: int | None = None) -> Stream[Image]:
         """Restore a stream, in pieces of about `tile` x `tile` pixels plus their overlap."""
+        tile = self.tile if tile is None else tile
         if tile < 1:
             raise InputError(f"tile is {tile}, expected a positive number of pixels")
         header = stream.header
@@ -57,6 +65,14 @@ class Restorer(ABC):
         restored = header.replace(values=hollow(header.shape, np.float32), record=record)
         count = max(_PIXELS_PER_CALL // (header.shape[-2] * header.shape[-1]), 1)
         return Stream(restored, (self._restore(block, tile) for block in stream.finite().split(count).blocks))
+
+    def from_signals(
+        self, stream: Stream[ChannelData], grid: Grid | None, display: Display | None, *, tile: int | None = None
+    ) -> Stream[Image]:
+        """Restore channel data: by default, its delay-and-sum image."""
+        from lumecho.reconstruction.methods import reconstruct_stream
+
+        return self(reconstruct_stream(stream, grid, display=display), tile=tile)
 
     def _restore(self, frames: Array, tile: int) -> Floats:
         with np.errstate(over="ignore"):
@@ -68,16 +84,6 @@ class Restorer(ABC):
         if frames[0].size <= tile**2:
             return self.restore_tiles(frames, summary)
         restored = np.empty_like(frames)
-        for spans in product(*(self._spans(side, tile) for side in frames.shape[1:])):
-            taken, kept, placed = ((..., *pair) for pair in zip(*spans, strict=True))
+        for taken, kept, placed in tiles(frames.shape, tile, self.stride, self.reach):
             restored[placed] = self.restore_tiles(np.ascontiguousarray(frames[taken]), summary)[kept]
         return restored
-
-    def _spans(self, length: int, tile: int) -> Iterator[tuple[slice, slice, slice]]:
-        """Yield, along one axis, what each tile takes, which part of it is kept, and where that goes."""
-        pieces = -(-length // tile)
-        size, overlap = (-(-n // self.stride) * self.stride for n in (-(-length // pieces), self.reach))
-        for start in range(0, length, size):
-            first = max(start - overlap, 0)
-            kept = slice(start - first, start - first + size)
-            yield slice(first, start + size + overlap), kept, slice(start, start + size)

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from lumecho.core.errors import InputError
 from lumecho.core.scans import Array
 from lumecho.core.version import __version__
+from lumecho.evaluation.metrics import tangential_width
 from lumecho.evaluation.statistics import holm, paired_p
 from lumecho.studies.protocol import Experiment, Protocol
 from lumecho.training.examples import Example
@@ -36,6 +38,7 @@ class Results:
     cells: dict[str, dict[str, dict[str, list[Row]]]] = field(default_factory=dict)
     frames: dict[str, dict[str, dict[str, Array]]] = field(default_factory=dict)
     costs: dict[str, Row] = field(default_factory=dict)
+    widths: dict[tuple[str, str, float], list[float]] = field(default_factory=dict)
     timed_shape: tuple[int, ...] = ()
 
     def add(
@@ -50,6 +53,18 @@ class Results:
     def show(self, experiment: str, test: str, method: str, example: Example, restored: Array) -> None:
         if method != BLANK:
             self.frames.setdefault(experiment, {}).setdefault(test, {"reference": example.clean})[method] = restored
+
+    def measure(self, experiment: Experiment, method: str, example: Example, restored: Array) -> None:
+        """Note the tangential widths of an experiment's points, in this result and in the reference."""
+        if example.signals is None or (grid := example.signals.scanner.imaging.grid) is None:
+            raise InputError("points_mm needs a test set that is simulated with views")
+        centre = complex(*example.signals.scanner.focus)
+        for label, image in (("reference", example.clean), (method, restored)):
+            for distance in (d for d in experiment.points_mm if d / 1e3 < 0.45 * min(grid.size)):
+                self.widths.setdefault((experiment.name, label, distance), []).extend(
+                    1e3 * tangential_width(image, grid, centre + way * distance / 1e3, centre)
+                    for way in (1, 1j, -1, -1j)
+                )
 
     def by_scene(self, experiment: str, test: str, method: str, metric: str) -> Array:
         """One figure a scene, over its frames and folds. Scenes are what is independent."""
@@ -132,6 +147,10 @@ class Results:
             "settings": self.protocol.scales[self.scale].model_dump(),
             "recommendation": self.recommendation(),
             "methods": [{"method": method, **costs} for method, costs in self.costs.items()],
+            "widths": [
+                {"experiment": name, "method": method, "distance_mm": distance, "width_mm": float(np.median(widths))}
+                for (name, method, distance), widths in self.widths.items()
+            ],
             "results": [row for experiment in self.protocol.experiments for row in self.table(experiment)],
         }
 

@@ -1,11 +1,15 @@
 """Small random draws that the generators share."""
 
 import math
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from lumecho.physics.noise import Floats
+
+T = TypeVar("T")
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -27,3 +31,21 @@ def texture(rng: np.random.Generator, size: int, slope: float) -> Floats:
     spectrum = np.fft.rfft2(rng.standard_normal((size, size), dtype=np.float32))
     field = np.fft.irfft2(spectrum * frequency.astype(np.float32) ** -slope, (size, size))
     return np.asarray(field / field.std(), np.float32)
+
+
+class Window(Generic[T]):
+    """The latest `count` of an endless row of costly draws, one more for every `spacing` uses."""
+
+    def __init__(
+        self, draw: Callable[[np.random.Generator], T], seed: tuple[int, int], count: int, spacing: int
+    ) -> None:
+        self.draw, self.seed, self.count, self.spacing = draw, seed, count, spacing
+        self._kept: dict[int, tuple[int, T]] = {}
+
+    def __call__(self, uses: int, offset: int) -> T:
+        """Return one of the draws that are current after so many `uses`."""
+        number = uses // self.spacing + offset % self.count
+        slot = number % self.count
+        if slot not in self._kept or self._kept[slot][0] != number:
+            self._kept[slot] = number, self.draw(np.random.default_rng((*self.seed, number)))
+        return self._kept[slot][1]

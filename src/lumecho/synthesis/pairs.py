@@ -9,11 +9,12 @@ from scipy.ndimage import gaussian_filter
 
 from lumecho.physics.noise import Floats, complex_noise, correlated_noise, textbook_noise
 from lumecho.synthesis.draws import log_uniform, wander
+from lumecho.synthesis.gels import maet_pair
 from lumecho.synthesis.scenes import Scene
 
 Pair = tuple[Floats, Floats]
 
-BEAMFORMED = "beamformed"  # The one kind that needs a `beamformed_scene`.
+BEAMFORMED, STREAKED, MAET = "beamformed", "streaked", "maet"  # Each needs scenes of its own kind.
 
 _LEVELS = {
     "gaussian": (0.002, 0.12),
@@ -134,6 +135,19 @@ def _beamformed(rng: np.random.Generator, scene: Scene) -> Pair:
     return _saved(rng, np.abs(field + noise), np.abs(field), level)
 
 
+def _streaked(rng: np.random.Generator, scene: Scene) -> Pair:
+    assert scene.field is not None and scene.noise is not None
+    sparse, display = scene.field + scene.noise, rng.random()
+    if display < 0.15:
+        return np.abs(sparse), np.abs(scene.field)
+    turn = np.complex64(np.exp(1j * (rng.normal(0, 0.6) + np.pi * (rng.random() < 0.2))))
+    noisy, clean = (sparse * turn).real, (scene.field * turn).real
+    if display < 0.3:  # As a picture is saved: without its sign, or with its negative values cut off.
+        floor = noisy.min() * (rng.random() < 0.6)
+        return np.maximum(noisy - floor, 0), np.maximum(clean - floor, 0)
+    return noisy, clean
+
+
 def _high_average(rng: np.random.Generator, scene: Scene) -> Floats:
     """Return a frame on [0, 1] that its owner calls clean: often cut off above a last faint noise."""
     clean = scene.envelope
@@ -169,6 +183,8 @@ DEGRADATIONS: Mapping[str, Callable[[np.random.Generator, Scene], Pair]] = {
     "noise-only": _noise_only,
     "faded": _faded,
     BEAMFORMED: _beamformed,
+    STREAKED: _streaked,
+    MAET: maet_pair,
     "clean": _clean,
     **{kind: partial(_textbook, kind) for kind in _LEVELS},
 }
@@ -183,7 +199,7 @@ def random_pair(rng: np.random.Generator, scene: Scene, kind: str, size: int) ->
     )
     peak = max(float(scene.envelope[window].max()), 0.3)
     field = None if scene.field is None else scene.field[window][turn] / peak
-    noise = None if scene.noise is None else scene.noise[window][turn]
+    noise = None if scene.noise is None else scene.noise[window][turn] / (peak if kind == STREAKED else 1)
     noisy, clean = DEGRADATIONS[kind](rng, Scene(scene.envelope[window][turn] / peak, scene.grain, field, noise))
     if rng.random() < 0.08:  # Blanked depths, and the empty corners of a sector.
         across = rng.normal(0, 0.7) * (rng.random() < 0.5) * (np.arange(size) - size / 2)

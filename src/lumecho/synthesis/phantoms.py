@@ -1,4 +1,4 @@
-"""Phantoms in physical units: initial pressure on a grid, with a peak of 1."""
+"""Phantoms in physical units: initial pressure on a grid, with a peak of 1; for the gel, conductivity in S/m."""
 
 from collections.abc import Callable
 from functools import partial
@@ -141,6 +141,31 @@ def _tissue(canvas: _Canvas) -> None:
         canvas.values += strength * part / (part.max() + 1e-9)
 
 
+def _gel(canvas: _Canvas) -> None:
+    """A block of 0.2 S/m from one electrode to the other, with circles, ellipses and rectangles in it."""
+    rng, places = canvas.rng, canvas.places
+    half = complex(np.ptp(canvas.x), np.ptp(canvas.y)) / 2
+
+    def cover(depth: Array) -> Array:
+        return np.asarray(np.clip(depth / canvas.pixel + 0.5, 0, 1))
+
+    top, bottom = half.imag * rng.uniform(0.6, 0.85, 2)
+    faces = (places * np.exp(1j * rng.normal(0, 0.02))).imag
+    block = cover(np.minimum(faces + top, bottom - faces))
+    canvas.values[:] = 0.2
+    for _ in range(rng.integers(1, 5)):
+        middle = complex(half.real * rng.uniform(-0.6, 0.6), 0.7 * rng.uniform(-top, bottom))
+        radius, shape = canvas.radius * rng.uniform(0.1, 0.3), rng.choice(("circle", "ellipse", "rectangle"))
+        turn = canvas.direction() if rng.random() < 0.5 else np.exp(1j * rng.normal(0, 0.05))
+        offsets, narrow = (places - middle) * turn, 1 if shape == "circle" else rng.uniform(0.4, 0.9)
+        sides = np.abs(offsets.real), np.abs(offsets.imag) / narrow
+        inside = cover(radius - (np.maximum(*sides) if shape == "rectangle" else np.hypot(*sides)))
+        conductivity = rng.uniform(0.35, 1) if rng.random() < 0.7 else rng.uniform(0.01, 0.1)
+        canvas.values += inside * (conductivity - canvas.values)
+    canvas.values *= block
+
+
+GEL = "gel"
 PHANTOMS: dict[str, Callable[[_Canvas], None]] = {
     "points": _points,
     "nine-points": _nine_points,
@@ -151,6 +176,7 @@ PHANTOMS: dict[str, Callable[[_Canvas], None]] = {
     "organ": partial(_body, under_skin=False),
     "tumour": partial(_body, under_skin=True),
     "tissue": _tissue,
+    GEL: _gel,
 }
 
 
@@ -158,5 +184,5 @@ def phantom(name: str, grid: Grid, seed: int | None = None) -> Image:
     """Draw one of `PHANTOMS` to fill `grid`. The same `seed` gives the same phantom."""
     canvas = _Canvas(grid, np.random.default_rng(seed))
     choose(PHANTOMS, name, "phantom")(canvas)
-    values = canvas.values / (canvas.values.max() or 1)
+    values = canvas.values if name == GEL else canvas.values / (canvas.values.max() or 1)
     return Image(values.astype(np.float32), grid, record=(step("phantom", kind=name, seed=seed),))

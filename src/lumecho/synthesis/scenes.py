@@ -19,6 +19,7 @@ class Scene:
     """A noise-free envelope with a peak of 1, and the (row, column) blur of its finest detail.
 
     A beamformed scene also has the complex `field` behind its envelope, and complex `noise` of RMS 1.
+    A streaked scene has its streaks as `noise`, on the field's scale.
     """
 
     envelope: Floats

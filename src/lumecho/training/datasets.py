@@ -1,6 +1,7 @@
 """Batches of training pairs. A batch depends only on the seed and its number, so runs resume exactly."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from torch.utils.data import Dataset
 from lumecho.core.scans import Array
 from lumecho.networks.normalisation import frame_range
 from lumecho.synthesis.beamformed import beamformed_scene
-from lumecho.synthesis.draws import log_uniform
-from lumecho.synthesis.pairs import BEAMFORMED, random_pair
-from lumecho.synthesis.scenes import Scene, random_scene
+from lumecho.synthesis.draws import Window, log_uniform
+from lumecho.synthesis.gels import maet_scene
+from lumecho.synthesis.pairs import BEAMFORMED, MAET, STREAKED, random_pair
+from lumecho.synthesis.rings import streaked_scene
+from lumecho.synthesis.scenes import random_scene
 from lumecho.training.examples import Example
 
 _RECENT_SCENES = 512
@@ -28,28 +31,6 @@ class Batch(NamedTuple):
     limits: Tensor
 
 
-class _SceneWindow:
-    """The latest `count` of an endless row of scenes, one more for every `spacing` patches."""
-
-    def __init__(
-        self,
-        draw: Callable[[np.random.Generator, int], Scene],
-        seed: tuple[int, int],
-        size: int,
-        count: int,
-        spacing: int,
-    ) -> None:
-        self.draw, self.seed, self.size, self.count, self.spacing = draw, seed, size, count, spacing
-        self._kept: dict[int, tuple[int, Scene]] = {}
-
-    def __call__(self, patches: int, offset: int) -> Scene:
-        number = patches // self.spacing + offset % self.count
-        slot = number % self.count
-        if slot not in self._kept or self._kept[slot][0] != number:
-            self._kept[slot] = number, self.draw(np.random.default_rng((*self.seed, number)), self.size)
-        return self._kept[slot][1]
-
-
 class SyntheticBatches(Dataset[Batch]):
     """Pairs made on the fly. `mixes` gives, from some steps on, the share of each kind in `DEGRADATIONS`.
 
@@ -58,8 +39,12 @@ class SyntheticBatches(Dataset[Batch]):
 
     def __init__(self, mixes: Mapping[int, Mapping[str, float]], *, size: int, patch: int, seed: int) -> None:
         self.mixes, self.size, self.patch, self.seed = mixes, size, patch, seed
-        self._drawn = _SceneWindow(random_scene, (seed, 0), patch * 5 // 4, _RECENT_SCENES, 4)
-        self._beamformed = _SceneWindow(beamformed_scene, (seed, 2), patch * 5 // 4, _RECENT_SCENES // 2, 128)
+        self._drawn = Window(partial(random_scene, size=patch * 5 // 4), (seed, 0), _RECENT_SCENES, 4)
+        self._scanned = {
+            BEAMFORMED: Window(partial(beamformed_scene, size=patch * 5 // 4), (seed, 2), _RECENT_SCENES // 2, 128),
+            STREAKED: Window(partial(streaked_scene, least=patch), (seed, 3), _RECENT_SCENES // 2, 32),
+            MAET: Window(partial(maet_scene, size=patch * 5 // 4), (seed, 4), _RECENT_SCENES // 2, 32),
+        }
 
     def __getitem__(self, number: int) -> Batch:
         rng = np.random.default_rng((self.seed, 1, number))
@@ -69,7 +54,7 @@ class SyntheticBatches(Dataset[Batch]):
         pairs = [
             random_pair(
                 rng,
-                (self._beamformed if kind == BEAMFORMED else self._drawn)(number * self.size, int(offset)),
+                self._scanned.get(kind, self._drawn)(number * self.size, int(offset)),
                 str(kind),
                 self.patch,
             )
@@ -80,7 +65,7 @@ class SyntheticBatches(Dataset[Batch]):
         for row, kind in zip(limits, kinds, strict=True):
             # The frame's brightest spot may lie outside the patch.
             if rng.random() < (0.4 if kind in ("envelope", "signed", "noise-only", "faded", BEAMFORMED) else 0.12):
-                row[1] *= log_uniform(rng, 1, 2 if rng.random() < 0.6 else 30)
+                row[1] = row[1].maximum(row[1] * log_uniform(rng, 1, 2 if rng.random() < 0.6 else 30))
         return Batch(noisy, clean, limits)
 
 
@@ -122,6 +107,6 @@ class WholeFrames(Dataset[Batch]):
         self.examples = examples
 
     def __getitem__(self, number: int) -> Batch:
-        _, _, noisy, clean = self.examples[number]
+        noisy, clean = self.examples[number].noisy, self.examples[number].clean
         middle = tuple(slice(max(side - _LARGEST_SIDE, 0) // 2, (side + _LARGEST_SIDE) // 2) for side in noisy.shape)
         return _batch([noisy[middle]], [clean[middle]], [(float(noisy.min()), float(noisy.max()))])

@@ -2,13 +2,14 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from lumecho.core.errors import InputError
-from lumecho.core.scans import Array
+from lumecho.core.scans import Array, ChannelData
 from lumecho.core.streams import MAX_LOADED_BYTES
 from lumecho.io.pairs import FilePair, frame_pairs
 
@@ -17,12 +18,13 @@ _log = logging.getLogger(__name__)
 
 
 class Example(NamedTuple):
-    """One noisy frame and its clean one, as float32."""
+    """One noisy frame and its clean one, as float32; perhaps with the signals that the noisy one came from."""
 
     name: str
     scene: str
     noisy: Array
     clean: Array
+    signals: ChannelData | None = None
 
 
 def load_examples(
@@ -31,7 +33,8 @@ def load_examples(
     """Read pairs of files. `scale` says whether clean frames are brought to the noisy ones' units.
 
     A model returns its input's units, so it cannot learn from targets in others. ``"auto"`` rescales
-    every clean frame if the typical pair disagrees, and otherwise those that are far off.
+    every clean frame if the typical pair disagrees, and otherwise those that are far off. ``"range"`` stretches
+    each onto its partner's range, as when a paper rescales every image by itself.
     """
     examples, size = [], 0
     for pair in pairs:
@@ -42,6 +45,8 @@ def load_examples(
             examples.append(Example(name, pair.scene, np.asarray(noisy, np.float32), np.asarray(clean, np.float32)))
     if scale == "keep":
         return examples
+    if scale == "range":
+        return [e._replace(clean=_stretched(e.clean, e.noisy)) for e in examples]
     gains = np.array([_gain(example) for example in examples])
     if scale == "auto" and _SAME_SCALE[0] < np.median(gains) < _SAME_SCALE[1]:
         gains = np.where((gains > 0.25) & (gains < 4), 1, gains)
@@ -57,6 +62,10 @@ def load_examples(
     ]
 
 
+def _stretched(clean: Array, noisy: Array) -> Array:
+    return np.asarray((clean - clean.min()) * (np.ptp(noisy) / (np.ptp(clean) or 1)) + noisy.min(), np.float32)
+
+
 def _gain(example: Example) -> float:
     """Compare the two frames where the clean one is brightest, since noise and its floor matter least there."""
     noisy, clean = example.noisy.astype(float), example.clean.astype(float)
@@ -67,17 +76,33 @@ def _gain(example: Example) -> float:
     return gain if gain > 0 else 1.0
 
 
-def shuffled_scenes(examples: Sequence[Example], seed: int) -> list[str]:
+def shuffled(scenes: Iterable[str], seed: int) -> list[str]:
     """Return each scene once, in an order that the seed fixes."""
-    scenes = sorted({example.scene for example in examples})
-    return [scenes[index] for index in np.random.default_rng(seed).permutation(len(scenes))]
+    ordered = sorted(set(scenes))
+    return [ordered[index] for index in np.random.default_rng(seed).permutation(len(ordered))]
+
+
+def held_out(scenes: Iterable[str], share: float, seed: int) -> set[str]:
+    """Choose about `share` of the scenes: at least one, and never all."""
+    order = shuffled(scenes, seed)
+    return set(order[: min(max(round(share * len(order)), 1), len(order) - 1)] if share else ())
 
 
 def split(examples: Sequence[Example], share: float, seed: int) -> tuple[list[Example], list[Example]]:
     """Hold out about `share` of the scenes, whole, and return (training, held out)."""
-    scenes = shuffled_scenes(examples, seed)
-    held = set(scenes[: min(max(round(share * len(scenes)), 1), len(scenes) - 1)] if share else ())
+    held = held_out((example.scene for example in examples), share, seed)
     return [e for e in examples if e.scene not in held], [e for e in examples if e.scene in held]
+
+
+def cropped(examples: Sequence[Example], side: int, stride: int) -> list[Example]:
+    """Cut each pair into squares, `stride` apart. The last ones lie against the edge, so nothing is left out."""
+    squares = []
+    for example in examples:
+        starts = [[*range(0, length - side, stride), max(length - side, 0)] for length in example.noisy.shape]
+        for row, column in product(*starts):
+            window = np.s_[row : row + side, column : column + side]
+            squares.append(Example(example.name, example.scene, example.noisy[window], example.clean[window]))
+    return squares
 
 
 def fingerprint(examples: Sequence[Example]) -> str:

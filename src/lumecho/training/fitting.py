@@ -17,22 +17,22 @@ from lightning.pytorch.strategies import DDPStrategy
 
 from lumecho.core.errors import InputError
 from lumecho.io.atomic import check_output
-from lumecho.io.pairs import match_pairs
-from lumecho.networks.normalisation import Normalised
-from lumecho.networks.registry import create
+from lumecho.networks.refining import Refiner
 from lumecho.restoration import bundle
+from lumecho.training.adversarial import DualGan
 from lumecho.training.checkpoints import SafeCheckpoints
 from lumecho.training.curves import history_files
-from lumecho.training.datasets import PatchBatches, SyntheticBatches, WholeFrames
-from lumecho.training.examples import Example, fingerprint, load_examples, split
-from lumecho.training.export import load_model, save_bundle
+from lumecho.training.examples import Example
+from lumecho.training.export import Model, load_model, new_model, save_bundle
+from lumecho.training.objectives import ADVERSARIAL, OBJECTIVES
 from lumecho.training.optimisers import has_bfloat16
-from lumecho.training.recipe import Data, Recipe
-from lumecho.training.task import Outcome, Progress, Sources, Task
+from lumecho.training.recipe import Recipe
+from lumecho.training.sources import Sources, image_sources, view_sources_of
+from lumecho.training.task import Outcome, Progress, Task
+from lumecho.training.trainee import Trainee
+from lumecho.training.views import refinement
 
 _log = logging.getLogger(__name__)
-_VALIDATION_BATCHES = 32
-_SHOWN_PAIRS = 24
 
 
 def train(
@@ -63,18 +63,23 @@ def train(
         raise InputError(f"{output} holds more than a bundle, so it is not replaced: choose another output")
     torch.manual_seed(recipe.seed)
     if recipe.start_from is None:
-        model = Normalised(create(recipe.network.name, **recipe.network.options))
+        model = new_model(recipe.network, recipe.normalisation)
     else:
         model = load_model(recipe.start_from)
         recipe = recipe.model_copy(
             update={"network": bundle.read_manifest(bundle.find_bundle(recipe.start_from)).network}
         )
-    if examples is None and recipe.data.noisy:
-        examples = _matched(recipe.data)
-    sources = _sources(recipe, examples)
+    recipe.check_data_suits(views=isinstance(model, Refiner))
+    sources = view_sources_of(recipe) if isinstance(model, Refiner) else image_sources(recipe, examples)
+
+    trained = _trainee(model, recipe, sources)
+    if recipe.fit.seconds and devices > 1:
+        raise InputError("a run that is limited by time trains on one device: give it epochs and steps instead")
 
     checkpoint = output.absolute().with_name(f"{output.absolute().name}.training") / "checkpoint.safetensors"
-    identity = hashlib.sha256(f"{recipe.model_dump_json()}{devices}{fingerprint(examples or ())}".encode()).hexdigest()
+    identity = hashlib.sha256(
+        f"{recipe.model_dump_json(exclude_defaults=True)}{devices}{sources.contents}".encode()
+    ).hexdigest()
     outcome = _outcome(checkpoint) if checkpoint.exists() else Outcome(identity)
     if outcome.identity != identity:
         raise InputError(
@@ -85,16 +90,33 @@ def train(
         _log.info("resuming after epoch %d", len(outcome.history))
     if not outcome.finished:
         _fit(
-            Task(model, recipe.fit, sources, outcome, checkpoint, workers, progress if devices == 1 else None), devices
+            Task(trained, recipe.fit, sources, outcome, checkpoint, workers, progress if devices == 1 else None),
+            devices,
         )
         outcome = _outcome(checkpoint)
-    model.load_state_dict(outcome.weights)
-    if examples and not recipe.trained_on:
+    trained.load_state_dict(outcome.weights)
+    generator = trained.generator if isinstance(trained, DualGan) and trained.generates else None
+    if sources.origin and not recipe.trained_on:
         start = f"{Path(recipe.start_from).name}, fine-tuned on " if recipe.start_from else ""
-        recipe = recipe.model_copy(update={"trained_on": f"{start}{len(examples)} pairs of frames."})
-    save_bundle(output, model, recipe, history_files(outcome.history, outcome.kept_epoch))
+        recipe = recipe.model_copy(update={"trained_on": f"{start}{sources.origin}."})
+    save_bundle(
+        output,
+        model,
+        recipe,
+        history_files(outcome.history, outcome.kept_epoch),
+        setback=sources.setback,
+        generator=generator,
+    )
     shutil.rmtree(checkpoint.parent)
     return outcome
+
+
+def _trainee(model: Model, recipe: Recipe, sources: Sources) -> Trainee:
+    if isinstance(model, Refiner):
+        return Trainee(model, refinement)
+    if recipe.fit.objective in ADVERSARIAL:
+        return DualGan(model, recipe, sources.training)
+    return Trainee(model, OBJECTIVES[recipe.fit.objective])
 
 
 def _outcome(checkpoint: Path) -> Outcome:
@@ -104,48 +126,11 @@ def _outcome(checkpoint: Path) -> Outcome:
         raise InputError(f"{checkpoint} is damaged ({error}): delete its folder to start again") from error
 
 
-def _matched(data: Data) -> list[Example]:
-    pairs, how = match_pairs(Path(data.noisy or ""), Path(data.clean or ""), data.scene_pattern)
-    _log.info("matched %d pairs by %s:", len(pairs), how)
-    for number, pair in enumerate(pairs):
-        if min(number, len(pairs) - 1 - number) < _SHOWN_PAIRS // 2:
-            _log.info("  %s <- %s", pair.clean, pair.noisy)
-        elif number == _SHOWN_PAIRS // 2:
-            _log.info("  ...")
-    return load_examples(pairs, key=data.key, axes=data.axes, scale=data.scale)
-
-
-def _sources(recipe: Recipe, examples: Sequence[Example] | None) -> Sources:
-    data = recipe.data
-    if examples is None:
-        last = data.later_mix or data.mix
-        fresh = SyntheticBatches(
-            {0: data.mix, data.later_from_step: last}, size=data.batch, patch=data.patch, seed=2 * recipe.seed
-        )
-        held = SyntheticBatches({0: last}, size=data.batch, patch=data.patch, seed=2 * recipe.seed + 1)
-        return Sources(fresh, held, range(min(_VALIDATION_BATCHES, recipe.fit.steps_per_epoch)))
-    kept, held_out = split(examples, data.validation, recipe.seed)
-    scenes = list(dict.fromkeys(example.scene for example in held_out))
-    if scenes:
-        _log.info(
-            "training on %d frames; validating on %d, of %s",
-            len(kept),
-            len(held_out),
-            ", ".join(scenes[:8]) + " ..." * (len(scenes) > 8),
-        )
-    elif data.validation:
-        _log.warning("all frames are of one scene, so none is held out and nothing checks the result")
-    patches = PatchBatches(kept, size=data.batch, patch=data.patch, seed=recipe.seed)
-    return Sources(
-        patches, WholeFrames(held_out), range(0, len(held_out), -(-len(held_out) // _VALIDATION_BATCHES) or 1)
-    )
-
-
 class _LocalDDP(DDPStrategy):
     """Processes of one machine that meet through a file and talk over loopback, so no port is open to others."""
 
-    def __init__(self, meeting: Path) -> None:
-        super().__init__(start_method="spawn")
+    def __init__(self, meeting: Path, *, in_turns: bool) -> None:
+        super().__init__(start_method="spawn", find_unused_parameters=in_turns)
         self.meeting = meeting.as_uri()
 
     def setup_distributed(self) -> None:
@@ -169,7 +154,7 @@ def _fit(task: Task, devices: int) -> None:
         trainer = lightning.Trainer(
             accelerator=device,
             devices=devices,
-            strategy=_LocalDDP(Path(scratch) / "meeting") if devices > 1 else "auto",
+            strategy=_LocalDDP(Path(scratch) / "meeting", in_turns=task.trainee.in_turns) if devices > 1 else "auto",
             precision="bf16-mixed" if fit.precision == "auto" and has_bfloat16(device) else "32-true",
             max_epochs=fit.epochs,
             gradient_clip_val=1.0,

@@ -1,25 +1,31 @@
 """What training minimises. Every objective has the signature of `Objective`."""
 
+import math
 from collections.abc import Callable, Mapping
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.distributions import Gamma, Normal, kl_divergence
+from torch.nn import functional
 
+from lumecho.networks.normalisation import Normalised
 from lumecho.training.datasets import Batch
 
-Objective = Callable[[nn.Module, Batch], Tensor]
+Objective = Callable[[Normalised, Batch], Tensor]
+
+_WINDOW, _PRIOR = 7, 1e-6
 
 
-def _errors(model: nn.Module, batch: Batch, least: float = 1) -> tuple[Tensor, Tensor]:
+def _errors(model: Normalised, batch: Batch, least: float = 1) -> tuple[Tensor, Tensor]:
     """Return the output's and input's error as (batch, pixels), on each patch's range or `least` of its frame's."""
     low, high = batch.limits.T
     span = (batch.noisy.flatten(1).amax(1) - low).maximum(least * (high - low)).clamp_min(1e-30)[:, None]
     output = model(batch.noisy, batch.limits)
-    target = batch.clean.clamp(*batch.limits.T[..., None, None, None])
+    target = model.reachable(batch.clean, batch.limits)
     return (output - target).flatten(1) / span, (batch.noisy - target).flatten(1) / span
 
 
-def relative(model: nn.Module, batch: Batch) -> Tensor:
+def relative(model: Normalised, batch: Batch) -> Tensor:
     """Weigh patches alike whatever their noise: the logarithm of each one's error.
 
     The squared error keeps amplitudes unbiased, and a smaller share of absolute error leaves an
@@ -32,26 +38,76 @@ def relative(model: nn.Module, batch: Batch) -> Tensor:
     return (squared.log() + 0.5 * absolute.log()).mean()
 
 
-def mse(model: nn.Module, batch: Batch) -> Tensor:
+def mse(model: Normalised, batch: Batch) -> Tensor:
     """Mean squared error, on the noisy frame's range."""
     return _errors(model, batch)[0].square().mean()
 
 
-def mae(model: nn.Module, batch: Batch) -> Tensor:
+def mae(model: Normalised, batch: Batch) -> Tensor:
     """Mean absolute error, on the noisy frame's range."""
     return _errors(model, batch)[0].abs().mean()
 
 
-def fourier(model: nn.Module, batch: Batch) -> Tensor:
+def fourier(model: Normalised, batch: Batch) -> Tensor:
     """The sparse-view paper's loss: MAE plus 0.001 times the MAE of the spectra's magnitudes.
 
     The transform is not normalised, so the balance depends on the patch's size; the paper's is 128.
     """
     low, high = batch.limits.T[..., None, None, None]
     span = (high - low).clamp_min(1e-30)
-    output, target = (model(batch.noisy, batch.limits) - low) / span, (batch.clean.clamp(low, high) - low) / span
+    output, target = (
+        (model(batch.noisy, batch.limits) - low) / span,
+        (model.reachable(batch.clean, batch.limits) - low) / span,
+    )
     spectra = torch.fft.fft2(torch.stack([output, target])).abs()
     return (output - target).abs().mean() + 0.001 * (spectra[0] - spectra[1]).abs().mean()
 
 
-OBJECTIVES: Mapping[str, Objective] = {"relative": relative, "mse": mse, "mae": mae, "fourier": fourier}
+def _outputs(model: Normalised, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return the noisy and clean patches as the network sees them, its outputs, and the noise's local variance."""
+    noisy, clean = (
+        model.unit(side, batch.limits) for side in (batch.noisy, model.reachable(batch.clean, batch.limits))
+    )
+    variance = functional.avg_pool2d((noisy - clean).square(), _WINDOW, 1, _WINDOW // 2, count_include_pad=False)
+    return noisy, clean, model.network.outputs(noisy).float(), variance
+
+
+def cbdnet(model: Normalised, batch: Batch) -> Tensor:
+    """CBDNet's loss: MSE, an error of the noise's level that weighs under-estimates more, and its total variation.
+
+    A measured pair has no true level, so the local RMS of its difference stands in.
+    """
+    _, clean, outputs, variance = _outputs(model, batch)
+    restored, level = outputs.chunk(2, 1)
+    miss = level - variance.sqrt()
+    asymmetric = (torch.where(miss < 0, 0.7, 0.3) * miss.square()).mean()
+    variation = level.diff(dim=2).square().mean() + level.diff(dim=3).square().mean()
+    return (restored - clean).square().mean() + 0.5 * asymmetric + 0.05 * variation
+
+
+def vdn(model: Normalised, batch: Batch) -> Tensor:
+    """VDN's loss, the negative evidence lower bound: the likelihood, and each posterior's distance from its prior."""
+    noisy, clean, outputs, variance = _outputs(model, batch)
+    mean, log_spread, log_shape, log_scale = outputs.chunk(4, 1)
+    # Each output counts from its prior, so that a new network starts near them.
+    prior_shape, prior_scale = _WINDOW**2 / 2 - 1, _WINDOW**2 / 2 * variance.clamp_min(1e-10)
+    spread, shape = _PRIOR * log_spread.clamp(-14, 14).exp(), prior_shape * log_shape.clamp(-10, 6).exp()
+    scale = 0.25 * log_scale.clamp(-18, 6).exp()
+    image = kl_divergence(Normal(mean, spread.sqrt(), False), Normal(clean, _PRIOR**0.5, False))
+    noise = kl_divergence(Gamma(shape, scale, False), Gamma(prior_shape, prior_scale, False))
+    likelihood = (
+        math.log(2 * math.pi) + scale.log() - shape.digamma() + shape / scale * ((noisy - mean).square() + spread)
+    )
+    return (0.5 * likelihood + image + noise).mean()
+
+
+OBJECTIVES: Mapping[str, Objective] = {
+    "relative": relative,
+    "mse": mse,
+    "mae": mae,
+    "fourier": fourier,
+    "cbdnet": cbdnet,
+    "vdn": vdn,
+}
+ADVERSARIAL = ("dual-gan", "gan")
+OWN_OBJECTIVES = {"cbdnet": "cbdnet", "ridnet": "mae", "vdn": "vdn", "danet": "dual-gan", "aru": "dual-gan"}

@@ -1,16 +1,21 @@
 """Everything that decides what a training run produces, as a TOML file gives it."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from lumecho.core.errors import InputError, choose
+from lumecho.core.presets import PRESETS
 from lumecho.core.settings import Settings
+from lumecho.io.scanner_files import load_scanner
 from lumecho.restoration.bundle import NetworkChoice
 from lumecho.synthesis.pairs import DEGRADATIONS
-from lumecho.training.objectives import OBJECTIVES
+from lumecho.training.objectives import ADVERSARIAL, OBJECTIVES, OWN_OBJECTIVES
 from lumecho.training.optimisers import OPTIMISERS
+
+VIEW_TUNING = {"epochs": 10, "steps_per_epoch": 150, "learning_rate": 1.5e-3, "patience": 10}
+_PATHS = ("noisy", "clean", "scans", "scanner")
 
 
 class Data(Settings):
@@ -18,18 +23,24 @@ class Data(Settings):
 
     `validation` is the share of scenes that is held out, and `mix` that of each kind of synthetic pair.
     `later_mix` takes over at `later_from_step`, so that costly kinds need not be made from the start.
+    A `scanner` is simulated, unless it describes `scans`: dense ones, cut down to a number in the range `views`.
+    `crop` is the side and the stride of squares that large pairs are first cut into.
     """
 
     noisy: str | None = None
     clean: str | None = None
+    scanner: str | None = None
+    scans: str | None = None
+    views: tuple[Annotated[int, Field(ge=4)], Annotated[int, Field(le=1024)]] | None = None
     key: str | None = None
     axes: str | None = None
     scene_pattern: str | None = None
-    scale: Literal["auto", "keep", "match"] = "auto"
+    scale: Literal["auto", "keep", "match", "range"] = "auto"
     validation: float = Field(default=0.15, ge=0, lt=1)
     mix: dict[str, PositiveFloat] = Field(default={"envelope": 1.0}, min_length=1)
     later_mix: dict[str, PositiveFloat] | None = Field(default=None, min_length=1)
     later_from_step: NonNegativeInt = 0
+    crop: tuple[PositiveInt, PositiveInt] | None = None
     patch: int = Field(default=128, ge=16, le=1024)
     batch: int = Field(default=8, ge=1, le=1024)
 
@@ -44,6 +55,10 @@ class Data(Settings):
     def _both_sides(self) -> Self:
         if bool(self.noisy) != bool(self.clean):
             raise ValueError("noisy and clean go together")
+        if self.noisy and (self.scanner or self.scans):
+            raise ValueError("noisy and clean are images, and do not go with a scanner or its scans")
+        if self.views and self.views[0] > self.views[1]:
+            raise ValueError("views is the fewest and then the most")
         return self
 
 
@@ -51,7 +66,8 @@ class Fit(Settings):
     """How long and how hard to train. Each epoch ends with validation and a checkpoint.
 
     With `patience`, training stops after that many epochs without a better validation loss, and keeps
-    the best weights. Without, it keeps the last.
+    the best weights. Without, it keeps the last. With `seconds`, the epochs share that much computing time
+    and have as many steps as fit. `retrain` is the share of a ``dual-gan`` run that is its second stage.
     """
 
     epochs: PositiveInt = 10
@@ -59,14 +75,16 @@ class Fit(Settings):
     objective: str = "relative"
     optimiser: str = "muon"
     learning_rate: PositiveFloat = 1e-3
-    schedule: Literal["trapezoid", "constant"] = "trapezoid"
+    schedule: Literal["trapezoid", "constant", "plateau", "halving"] = "trapezoid"
     precision: Literal["auto", "float32"] = "auto"
     patience: PositiveInt | None = None
+    seconds: PositiveFloat | None = None
+    retrain: float = Field(default=0.5, ge=0, lt=1)
 
     @field_validator("objective")
     @classmethod
     def _known_objective(cls, name: str) -> str:
-        choose(OBJECTIVES, name, "objective")
+        choose(dict.fromkeys([*OBJECTIVES, *ADVERSARIAL]), name, "objective")
         return name
 
     @field_validator("optimiser")
@@ -86,12 +104,22 @@ class Recipe(Settings):
     seed: NonNegativeInt = 0
     start_from: str | None = None
     network: NetworkChoice = NetworkChoice()
+    normalisation: Literal["frame-range", "min-max"] = "frame-range"
     data: Data = Data()
     fit: Fit = Fit()
 
+    def check_data_suits(self, *, views: bool) -> None:
+        """Refuse data that a model of `views`, or one of images, cannot learn from."""
+        if views and (self.data.noisy or self.fit.objective != "relative"):
+            raise InputError("a model for few views learns from --scanner or --scans, with the objective relative")
+        if self.fit.objective in ("cbdnet", "vdn") and self.network.name != self.fit.objective:
+            raise InputError(f"the objective {self.fit.objective} is for the network of that name alone")
+        if not views and (self.data.scans or self.data.views):
+            raise InputError("--scans and --views train a model for few views: start from sparse-view")
+
     def without_folders(self) -> "Recipe":
         """Return the recipe as a bundle keeps it. Bundles are shared, and paths may name people."""
-        data = {name: Path(value).name for name in ("noisy", "clean") if (value := getattr(self.data, name))}
+        data = {name: Path(value).name for name in _PATHS if (value := getattr(self.data, name))}
         start = self.start_from and Path(self.start_from).name
         return self.model_copy(update={"data": self.data.model_copy(update=data), "start_from": start})
 
@@ -107,17 +135,26 @@ def compose(
 ) -> Recipe:
     """Lay a command's settings over a recipe file, or over those that suit a lab's own pairs.
 
-    Without a file or a `network`, the shipped ``denoise`` model is fine-tuned.
+    Without a file or a `network`, a shipped model is fine-tuned: ``sparse-view`` for dense scans or a ring
+    or arc to simulate, ``maet`` for a MAET scanner, and otherwise ``denoise``.
     """
     values: dict[str, Any]
     if path is None:
-        scratch = {"epochs": 40, "patience": 15}
+        scratch: dict[str, Any] = {"epochs": 40, "patience": 15}
         tuning = {"epochs": 25, "patience": 10}
+        scratch |= {"objective": OWN_OBJECTIVES[network]} if network in OWN_OBJECTIVES else {}
         values = {"fit": scratch} if network else {"start_from": "denoise", "fit": tuning}
+        data = tables.get("data", {})
+        scanner = load_scanner(data["scanner"]) if "scanner" in data else None
+        if not network and scanner and scanner.maet:
+            values["start_from"] = "maet"
+        elif not network and ("scans" in data or (scanner and scanner.is_circular)):
+            values = {"start_from": "sparse-view", "data": {"batch": 1}, "fit": dict(VIEW_TUNING)}
     else:
         values = Recipe.from_toml(path).model_dump(exclude_unset=True)
-        for side in {"noisy", "clean"} & set(values.get("data", ())):
-            values["data"][side] = str(path.parent / values["data"][side])
+        for side in set(_PATHS) & set(values.get("data", ())):
+            if not (side == "scanner" and values["data"][side].lower() in PRESETS):
+                values["data"][side] = str(path.parent / values["data"][side])
     if network:
         values |= {"network": {"name": network}, "start_from": None}
     values = {"name": name} | values | top

@@ -11,27 +11,21 @@ from typing import Any
 import lightning
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import DataLoader, Sampler
 
 from lumecho.core.errors import InputError
-from lumecho.networks.normalisation import Normalised
 from lumecho.training.datasets import Batch
-from lumecho.training.objectives import OBJECTIVES
 from lumecho.training.optimisers import OPTIMISERS
 from lumecho.training.recipe import Fit
+from lumecho.training.schedules import rate_share
+from lumecho.training.sources import Sources
+from lumecho.training.trainee import Trainee
 
 _log = logging.getLogger(__name__)
 
+_ENDLESS = 10**7
+
 Progress = Callable[[float], None]
-
-
-@dataclass
-class Sources:
-    """Training batches by step, and the numbers of the validation batches to use."""
-
-    training: Dataset[Batch]
-    validation: Dataset[Batch]
-    checked: range
 
 
 @dataclass
@@ -63,11 +57,11 @@ class _Steps(Sampler[int]):
 
 
 class Task(lightning.LightningModule):
-    """Fits `model`, and saves a checkpoint with the `Outcome` after each epoch."""
+    """Fits `trainee`, and saves a checkpoint with the `Outcome` after each epoch."""
 
     def __init__(
         self,
-        model: Normalised,
+        trainee: Trainee,
         fit: Fit,
         sources: Sources,
         outcome: Outcome,
@@ -76,10 +70,10 @@ class Task(lightning.LightningModule):
         progress: Progress | None,
     ) -> None:
         super().__init__()
-        self.model = model.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.trainee: Trainee = trainee.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.settings, self.sources, self.outcome = fit, sources, outcome
         self.checkpoint, self.workers, self.progress = checkpoint, workers, progress
-        self.objective, self.steps = OBJECTIVES[fit.objective], fit.epochs * fit.steps_per_epoch
+        self._started = time.thread_time()
         self.talkative = _log.isEnabledFor(logging.INFO)
 
     def setup(self, stage: str) -> None:
@@ -91,39 +85,58 @@ class Task(lightning.LightningModule):
 
     def train_dataloader(self) -> DataLoader[Batch]:
         steps = _Steps(
-            self.settings.steps_per_epoch, len(self.outcome.history), self.global_rank, self.trainer.world_size
+            _ENDLESS if self.settings.seconds else self.settings.steps_per_epoch,
+            len(self.outcome.history),
+            self.global_rank,
+            self.trainer.world_size,
         )
         return DataLoader(
             self.sources.training, None, sampler=steps, num_workers=self.workers, persistent_workers=self.workers > 0
         )
 
     def on_train_epoch_start(self) -> None:
-        self._total, self._started = 0.0, time.perf_counter()
+        self._losses: list[float] = []
+        self._started = time.thread_time()  # Computing time, which other work on the machine does not stretch.
+
+    def _done(self, step: int) -> float:
+        """Return the share of the run that lies before a step."""
+        fit = self.settings
+        if fit.seconds is None:
+            return step / (fit.epochs * fit.steps_per_epoch)
+        return len(self.outcome.history) / fit.epochs + min(
+            (time.thread_time() - self._started) / fit.seconds, 1 / fit.epochs
+        )
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> int | None:
+        fit = self.settings
+        return (
+            -1 if fit.seconds and batch_idx and time.thread_time() - self._started > fit.seconds / fit.epochs else None
+        )
 
     def training_step(self, batch: Batch) -> Tensor:
-        loss = self.objective(self.model, batch)
+        loss = self.trainee.loss(batch, self.global_step, self._done(self.global_step))
         if not math.isfinite(value := loss.item()):
             raise InputError(f"the loss is not finite at step {self.global_step}: lower the learning rate")
-        self._total += value
+        self._losses.append(value)
         if self.progress:
-            self.progress((self.global_step + 1) / self.steps)
+            self.progress(self._done(self.global_step + 1))
         return loss
 
     @torch.no_grad()
     def _validation_loss(self) -> float:
         """In float32, as the bundle will run. Every device takes the first one's figure, so all stop together."""
-        self.model.eval()
+        self.trainee.eval()
         batches = (self.sources.validation[number] for number in self.sources.checked)
         losses = [
-            self.objective(self.model, Batch(*(part.to(self.device) for part in batch))).item() for batch in batches
+            self.trainee.score(type(batch)(*(part.to(self.device) for part in batch))).item() for batch in batches
         ]
-        self.model.train()
+        self.trainee.train()
         return float(self.trainer.strategy.broadcast(sum(losses) / len(losses))) if losses else math.nan
 
     def on_train_epoch_end(self) -> None:
-        fit, outcome, seconds = self.settings, self.outcome, time.perf_counter() - self._started
+        fit, outcome, seconds = self.settings, self.outcome, time.thread_time() - self._started
         epoch, loss = len(outcome.history) + 1, self._validation_loss()
-        training = self._total / fit.steps_per_epoch
+        training = sum(self._losses) / len(self._losses)
         outcome.history.append({"epoch": epoch, "training": training, "validation": loss, "seconds": seconds})
         _log.info("epoch %d of %d: training loss %.4g, validation loss %.4g", epoch, fit.epochs, training, loss)
         if (
@@ -132,8 +145,11 @@ class Task(lightning.LightningModule):
             or not loss >= outcome.history[outcome.kept_epoch - 1]["validation"]
         ):
             outcome.kept_epoch = epoch
-            outcome.weights = {name: values.detach().cpu().clone() for name, values in self.model.state_dict().items()}
-        outcome.finished = epoch == fit.epochs or epoch - outcome.kept_epoch >= (fit.patience or math.inf)
+            outcome.weights = {
+                name: values.detach().cpu().clone() for name, values in self.trainee.state_dict().items()
+            }
+        patience = math.inf if self.trainee.in_turns else fit.patience or math.inf
+        outcome.finished = epoch == fit.epochs or epoch - outcome.kept_epoch >= patience
         self.trainer.should_stop = outcome.finished
         self.trainer.save_checkpoint(self.checkpoint, weights_only=False)
 
@@ -142,11 +158,14 @@ class Task(lightning.LightningModule):
 
     def configure_optimizers(self) -> Any:
         fit = self.settings
-        optimiser = OPTIMISERS[fit.optimiser](self.model, fit.learning_rate)
+        optimiser = OPTIMISERS[fit.optimiser](self.trainee.model, fit.learning_rate)
+        for group in self.trainee.further_groups(fit.learning_rate):
+            optimiser.add_param_group(group)
 
         def share(step: int) -> float:
-            warming = (step + 1) / min(100, 0.1 * self.steps)
-            return 1 if fit.schedule == "constant" else min(warming, 1, (1 - step / self.steps) / 0.7)
+            if fit.seconds:  # As if the run had a thousand steps.
+                return rate_share(fit, 1000 * self._done(step), 1000, self.outcome.history)
+            return rate_share(fit, step, fit.epochs * fit.steps_per_epoch, self.outcome.history)
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, share)
         return [optimiser], [{"scheduler": schedule, "interval": "step"}]

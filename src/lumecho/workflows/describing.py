@@ -61,7 +61,6 @@ def describe_models() -> list[dict[str, Any]]:
     trained = [
         bundle.read_manifest(bundle.find_bundle(name)).model_dump(include=shown) for name in bundle.shipped_names()
     ]
-    sparse = {"name": "sparse-view", "description": "Interpolated views and total variation, for rings and arcs."}
-    return [*trained, sparse] + [
+    return trained + [
         {"name": name, "description": kind.description, "strength": kind.default} for name, kind in FILTERS.items()
     ]

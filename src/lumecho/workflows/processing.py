@@ -10,7 +10,7 @@ from lumecho.core.errors import InputError
 from lumecho.core.presets import chosen_grid
 from lumecho.core.scans import Array, ChannelData, Image, Scan
 from lumecho.core.selecting import average_frames, select_views
-from lumecho.core.streams import Stream
+from lumecho.core.streams import S, Stream
 from lumecho.io.formats import suffix_of
 from lumecho.io.reading import open_scans
 from lumecho.io.writing import write_stream
@@ -77,14 +77,24 @@ class Setup:
 class _Sample:
     """Keeps the middle frame of a stream as it passes."""
 
-    def __call__(self, stream: Stream[Image]) -> Stream[Image]:
+    def __call__(self, stream: Stream[S]) -> Stream[S]:
+        self.header: Scan = stream.header
         self.number = stream.count // 2
 
         def keep(place: slice, block: Array) -> None:
             if place.start <= self.number < place.stop:
-                self.image = Image(block[self.number - place.start].copy(), stream.header.grid)
+                self.values = block[self.number - place.start].copy()
 
         return stream.watched(keep)
+
+    def image(self) -> Image:
+        """Return the frame, reconstructed if it holds signals."""
+        if isinstance(self.header, Image):
+            return Image(self.values, self.header.grid)
+        from lumecho.reconstruction.methods import energy_gains, reconstruct
+
+        gains = energy_gains(self.header)
+        return reconstruct(ChannelData(self.values * (1 if gains is None else gains[self.number]), self.header.scanner))
 
 
 def enhance_job(
@@ -95,7 +105,7 @@ def enhance_job(
 
     with setup.open(job) as stream:
         source, before = stream.header, _Sample()
-        restored = enhance_stream(stream, model, before=before if job.preview else None)
+        restored = enhance_stream(before(stream), model)
         # A picture of whole numbers comes back in the same ones. The result stays within their range.
         if (
             suffix_of(job.output) in (".png", ".jpg", ".jpeg")
@@ -137,12 +147,7 @@ def _finish(
     if job.preview:
         from lumecho.evaluation.pictures import save_panels
 
-        last = result.header.record[-1]
-        panels = {"Input": before.image, "Restored": after.image} if before else {"": after.image}
-        if before and last["step"] == "decibels":
-            from lumecho.reconstruction.methods import in_decibels
-
-            panels["Input"] = in_decibels(Stream.of(before.image), last["dynamic_range"]).collect()
+        panels = {"Input": before.image(), "Restored": after.image()} if before else {"": after.image()}
         frame = f", frame {after.number + 1} of {result.count}" * (result.count > 1)
         save_panels(job.preview, panels, job.inputs[0].name + frame)
     return result.header

@@ -12,13 +12,15 @@ from lumecho.core.grid import Grid
 from lumecho.core.presets import field_grid
 from lumecho.core.scanner import Scanner
 from lumecho.core.scans import Image
+from lumecho.core.streams import Stream
 from lumecho.io.atomic import atomic, check_output, identities
 from lumecho.io.formats import writer_for
-from lumecho.io.reading import read
-from lumecho.io.writing import write
-from lumecho.physics.acoustics import simulate
+from lumecho.io.reading import open_scans, read
+from lumecho.io.writing import write, write_stream
+from lumecho.physics.simulation import simulate
 from lumecho.synthesis.phantoms import PHANTOMS
 from lumecho.synthesis.scans import Acquisition, SimulatedPair
+from lumecho.workflows import batches
 
 
 def write_signals(
@@ -49,6 +51,37 @@ def write_signals(
     write(output, simulate(image.replace(grid=grid), scanner, **settings), overwrite=True)
 
 
+def write_noisy(
+    source: Path,
+    output: Path,
+    model: Path,
+    *,
+    key: str | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Callable[[float], None] = lambda share: None,
+) -> str:
+    """Add a bundle's learned noise to a file or a folder of clean images, and say how many were written."""
+    from lumecho.training.generating import with_learned_noise
+
+    jobs = batches.plan([source], output)
+
+    def one(job: batches.Job) -> None:
+        number = jobs.index(job)
+        with open_scans(job.inputs, key=key) as stream:
+            if not isinstance(stream.header, Image):
+                raise InputError("is channel data, and the learned noise is that of images")
+            write_stream(
+                job.output, with_learned_noise(Stream(stream.header, stream.blocks), model, seed * 2**32 + number)
+            )
+        progress((number + 1) / len(jobs))
+
+    for _, outcome in batches.run(jobs, one, overwrite=overwrite):
+        if outcome is not None:
+            raise outcome
+    return f"{len(jobs)} file{'s' * (len(jobs) > 1)}"
+
+
 def write_pairs(
     folder: Path,
     acquisition: Acquisition,
@@ -60,6 +93,9 @@ def write_pairs(
     progress: Callable[[float], None] = lambda share: None,
 ) -> None:
     """Scan `count` phantoms, taking the names in turn, into ``noisy``, ``clean``, ``pressure`` and ``signals``."""
+    parts = [
+        "conductivity" if part == "pressure" and acquisition.scanner.maet else part for part in SimulatedPair._fields
+    ]
     for name in phantoms:
         choose(PHANTOMS, name, "phantom")
     contents = (
@@ -67,11 +103,11 @@ def write_pairs(
     )
     if contents:
         check_output(folder, overwrite=overwrite)
-        if contents != set(SimulatedPair._fields):
+        if contents != set(parts):
             raise InputError(f"{folder} is not a simulated data set, so it is not replaced: choose another output")
     with atomic(folder) as draft:
         for number in range(count):
             name = phantoms[number % len(phantoms)]
-            for part, scan in acquisition.pair(name, seed * 2**32 + number)._asdict().items():
+            for part, scan in zip(parts, acquisition.pair(name, seed * 2**32 + number), strict=True):
                 write(draft / part / f"{name}-{number + 1:05d}.{'h5' if part == 'signals' else 'tif'}", scan)
             progress((number + 1) / count)

@@ -17,6 +17,8 @@ _MOST_PIXELS = 512
 
 def with_defaults(scanner: Scanner) -> Scanner:
     """Add to an ideal scanner the cleaning, aperture and display that suit its geometry."""
+    if scanner.maet:  # A flat face strikes all lines at once, and lines beside the sample are silent.
+        return scanner.replace(conditioning=Conditioning(), imaging=Imaging())
     frequency, bandwidth = scanner.transducer.center_frequency, scanner.transducer.bandwidth
     high = scanner.sampling_rate / 2 if frequency is None else frequency * (1 + bandwidth)
     if not scanner.is_linear:  # A ring sees whole organs, whose bulk lies in the lowest frequencies.
@@ -53,10 +55,16 @@ def chosen_grid(scanner: Scanner, samples: int | None, size: Any = None, pixel: 
 def default_grid(scanner: Scanner, samples: int | None = None) -> Grid:
     """Return the scanner's own grid, or else the field that its record covers well.
 
-    Without `samples`, a linear array has a usual record, and a ring one that crosses it.
+    Without `samples` or a raw layout, a linear array has a usual record, and a ring one that crosses it.
     """
     if scanner.imaging.grid:
         return scanner.imaging.grid
+    samples = samples or (scanner.raw.samples if scanner.raw else None)
+    if scanner.maet:  # A pixel for each sample and each line, if the lines are evenly spaced.
+        x, step = scanner.positions[:, 0], scanner.sound_speed / scanner.sampling_rate
+        rows, pitch = samples or min(max(round(64e-3 / step), 64), 1024), np.ptp(x) / max(len(x) - 1, 1) or step
+        depth = scanner.positions[0, 1] + scanner.sound_speed * scanner.start_time + (rows - 1) * step / 2
+        return Grid((rows, len(x)), (step, pitch), ((x.min() + x.max()) / 2, depth))
     samples = samples or (1024 if scanner.is_linear else MAX_SAMPLES)
     near = scanner.sound_speed * max(scanner.start_time, 0)
     far = scanner.sound_speed * (scanner.start_time + samples / scanner.sampling_rate)

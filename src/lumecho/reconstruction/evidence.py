@@ -1,0 +1,158 @@
+"""What a few views say about the image of a dense scan, in the form that a network is given.
+
+Images here are complex: the delay-and-sum of analytic signals, held as a real and an imaginary plane.
+By the Fourier slice theorem such an image, summed along arcs and ramp-filtered, gives each view's
+signal back, whatever the transducer's response and however the waves spread. So an estimate can be
+checked against the measured signals with no model of the scanner beyond its positions.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from lumecho.core.grid import Grid
+from lumecho.core.scanner import Imaging, Scanner
+from lumecho.core.scans import Array
+from lumecho.physics.delays import Ranges, gather, scatter_planes
+from lumecho.reconstruction.beamformers import delay_and_sum
+from lumecho.reconstruction.sparse import gaps, interpolated
+
+MARGIN = 8  # Pixels on each side of a grid in which an estimate is not to be trusted.
+_BINS_PER_PIXEL = 2.37  # A simple ratio would beat with the lattice of pixels.
+_FADE = 10
+
+
+def _planes(values: Array) -> Array:
+    """Complex (count, ...) to real (2 count, ...)."""
+    return np.stack([values.real, values.imag], 1).reshape(-1, *values.shape[1:])
+
+
+def _complex(planes: Array) -> Array:
+    return np.asarray(planes[::2] + np.complex64(1j) * planes[1::2])
+
+
+class Views:
+    """A ring's or an arc's views of a grid of square pixels.
+
+    Calling it shows an image as these views would: scanned, filtered and back-projected. It does so in
+    two bands, both above what the views sample fully. The first is flat, so a point keeps its height
+    among its streaks. The second falls with frequency, so a streak has about the height that explains it.
+    """
+
+    def __init__(self, scanner: Scanner, grid: Grid, samples: int) -> None:
+        self.grid, self.positions, pixel = grid, scanner.positions, grid.spacing[0]
+        self.order, before, after = gaps(scanner)
+        self.gap = float(after.mean())
+        self.weights = np.empty(len(scanner), np.float32)
+        self.weights[self.order] = (before + after) / (2 * self.gap)
+
+        offsets, half = np.abs(scanner.positions - grid.center), np.divide(grid.size, 2)
+        near, far = np.hypot(*np.maximum(offsets - half, 0).T).min(), np.hypot(*(offsets + half).T).max()
+        step = pixel / _BINS_PER_PIXEL
+        self._ranges = Ranges(near - 16 * step, step)
+        self._bins = scipy.fft.next_fast_len(int((far - near) / step) + 64)
+        distances = self._ranges.start + step * np.arange(self._bins)
+        at = (distances / scanner.sound_speed - scanner.start_time) * scanner.sampling_rate
+        # From nearby, the views lie further apart in angle. The root is applied on the way out and back.
+        radius = scanner.radii.mean()
+        nearness = np.sqrt(radius / np.maximum(distances, radius / 3)) * ((at >= 0) & (at <= samples - 1))
+        self._gains = (nearness * np.sqrt(self.weights)[:, None]).astype(np.float32)
+        frequencies = np.maximum(np.fft.fftfreq(self._bins, step), 0)
+        ramp = self.gap * len(scanner) * frequencies * pixel**2 / step / np.sinc(frequencies * step) ** 4
+        self._filters = (self.bands(frequencies) * ramp).astype(np.float32)[:, None]
+        rows, columns = (np.minimum(np.arange(side), np.arange(side)[::-1]) for side in grid.shape)
+        fades = [np.sin(np.pi / 2 * np.minimum((edge + 1) / _FADE, 1)) ** 2 for edge in (rows, columns)]
+        self._fade = np.outer(*fades).astype(np.float32)
+
+    def bands(self, frequencies: Array) -> Array:
+        """Return the two bands' gains at frequencies in cycles a metre."""
+        aliasing = frequencies * self.gap * math.sqrt(math.prod(self.grid.size))
+        held = np.sin(np.pi / 2 * np.clip((0.55 - frequencies * self.grid.spacing[0]) / 0.15, 0, 1)) ** 2
+        flat = -np.expm1(-4 * aliasing**2) * held
+        return np.array([flat, 2 * flat / np.hypot(1, aliasing)])
+
+    def _spectra(self, planes: Array) -> Array:
+        sums = scatter_planes(planes, self.grid, self.positions, self._ranges, self._bins)
+        return np.asarray(scipy.fft.fft(_complex(sums) * self._gains))
+
+    def _images(self, spectra: Array) -> Array:
+        return gather(_planes(scipy.fft.ifft(spectra) * self._gains), self.grid, self.positions, self._ranges)
+
+    def __call__(self, image: Array) -> Array:
+        """Map (2, rows, columns) to (4, rows, columns). The image fades out at its edges, which would ring."""
+        return self._images(self._spectra(image * self._fade) * self._filters)
+
+    def adjoint(self, images: Array) -> Array:
+        """The transpose of the call."""
+        return np.asarray(self._images((self._spectra(images) * self._filters).sum(0, keepdims=True)) * self._fade)
+
+
+class Evidence(NamedTuple):
+    """One frame's `planes`, in a complex `unit`: the level of its streaks, at the phase of its picture.
+
+    The planes are the image from interpolated views (2), plain delay-and-sum (2), the signals in the two
+    bands of `Views` (4), the size of the difference between alternate views' images, the gap between views
+    at each pixel, and the pixel's place in the ring (2).
+    """
+
+    planes: Array
+    unit: complex
+
+    def scaled(self, image: Array) -> Array:
+        """Return a complex image as two planes in this unit."""
+        return _planes((image / np.complex64(self.unit))[None])
+
+    def unscaled(self, planes: Array) -> Array:
+        """Return two planes in this unit as the real and imaginary part in the signals' own."""
+        return _planes(_complex(planes) * np.complex64(self.unit))
+
+
+def _analytic(signals: Array, scanner: Scanner, views: Views | None = None) -> Array:
+    """Return (views, samples) as two real planes of analytic signals; with `views`, four more for its bands."""
+    samples = signals.shape[-1]
+    length = scipy.fft.next_fast_len(samples + samples // 4)
+    # The record's end is led smoothly back to its start, so that the transform sees no step.
+    fade = np.sin(np.linspace(0, np.pi / 2, length - samples, dtype=np.float32)) ** 2
+    spectra = scipy.fft.rfft(np.hstack([signals, signals[:, -1:] + (signals[:, :1] - signals[:, -1:]) * fade]))
+    spectra[:, 1 : (length + 1) // 2] *= 2
+    frequencies = np.fft.rfftfreq(length, scanner.sound_speed / scanner.sampling_rate)
+    gains = np.vstack([np.ones(len(frequencies)), *([views.bands(frequencies)] if views else [])])
+    return _planes(scipy.fft.ifft(spectra * gains.astype(np.float32)[:, None], length)[..., :samples])
+
+
+def dense_image(signals: Array, scanner: Scanner, grid: Grid) -> Array:
+    """Return the complex delay-and-sum of one frame, with all views alike."""
+    parts = delay_and_sum(_analytic(signals, scanner), scanner.replace(imaging=Imaging()), grid, False)
+    return np.asarray(_complex(parts)[0])
+
+
+def picture_phase(image: Array) -> complex:
+    """Return the turn to divide a complex image by, so that most of it is real and its bright spots are positive."""
+    picture = image - image.mean()
+    turn = complex(np.exp(0.5j * np.angle(np.sum(picture * picture))))
+    upright = (picture / turn).real
+    return turn if np.sum(upright * upright * upright) >= 0 else -turn
+
+
+def evidence(signals: Array, scanner: Scanner, views: Views) -> Evidence:
+    """Prepare one frame of conditioned signals, (views, samples)."""
+    grid, scanner = views.grid, scanner.replace(imaging=Imaging())
+    peak = float(np.abs(signals).max()) or 1.0
+    parts = _analytic(signals / np.float32(peak), scanner, views)
+    x, y = np.meshgrid(grid.x - scanner.focus[0], grid.y - scanner.focus[1], sparse=True)
+    distances = np.hypot(x.astype(np.float32), y.astype(np.float32))
+    smooth = interpolated(parts[:2], scanner, grid, max(3 * grid.spacing[0] / float(distances.max()), 0.02))
+    signs = np.empty(len(scanner), np.float32)
+    signs[views.order] = np.resize([1, -1], len(signs))
+    parts *= views.weights[:, None]
+    parts = np.concatenate([parts, parts[2:4] * signs[:, None]])
+    images = _complex(np.concatenate([smooth, delay_and_sum(parts, scanner, grid, False)]))
+
+    turn, unevenness = picture_phase(images[0]), np.abs(images[4])
+    level = math.sqrt(np.mean(unevenness**2) + 0.01 * np.mean(np.abs(images[1]) ** 2)) or 1.0
+    gap = np.log1p(distances * np.float32(views.gap / grid.spacing[0])) - 1.5
+    place = np.broadcast_arrays(*(np.clip(3 * along / scanner.radii.mean(), -3, 3) for along in (x, y)))
+    planes = [*_planes(images[:4] / np.complex64(level * turn)), unevenness / level, gap, *place]
+    return Evidence(np.array(planes, np.float32), complex(peak * level * turn))

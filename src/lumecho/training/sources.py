@@ -1,0 +1,132 @@
+"""What a recipe trains on, loaded and split into training and validation."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch.utils.data import Dataset
+
+from lumecho.core.presets import default_grid
+from lumecho.io.pairs import match_pairs
+from lumecho.io.scanner_files import load_scanner, scanner_to_tables
+from lumecho.physics.transducer import setback
+from lumecho.synthesis.phantoms import GEL
+from lumecho.synthesis.scans import Acquisition
+from lumecho.training import view_sources
+from lumecho.training.datasets import PatchBatches, SyntheticBatches, WholeFrames
+from lumecho.training.examples import Example, cropped, fingerprint, held_out, load_examples, split
+from lumecho.training.recipe import Data, Recipe
+from lumecho.training.views import ViewBatches
+
+_log = logging.getLogger(__name__)
+_VALIDATION_BATCHES = 32
+_SHOWN_PAIRS = 24
+_SIMULATED_PAIRS, _SIMULATED_PHANTOMS = 120, ("wires", "rods", "sinuses", "organ", "tumour", "tissue")
+
+
+@dataclass
+class Sources:
+    """Training batches by step, and the numbers of the validation batches to use.
+
+    `contents` changes with the data, `origin` describes it, and `setback` is the one that it was simulated with.
+    """
+
+    training: Dataset[Any]
+    validation: Dataset[Any]
+    checked: range
+    contents: str = ""
+    origin: str = ""
+    setback: float = 0
+
+
+def image_sources(recipe: Recipe, examples: Sequence[Example] | None) -> Sources:
+    """Return the batches of `examples`, or else of the recipe's folders, scanner or synthetic mix."""
+    data = recipe.data
+    if examples is None and (data.noisy or data.scanner):
+        examples = _matched(data) if data.noisy else _simulated(data.scanner or "", recipe.seed)
+    if examples is None:
+        last = data.later_mix or data.mix
+        fresh = SyntheticBatches(
+            {0: data.mix, data.later_from_step: last}, size=data.batch, patch=data.patch, seed=2 * recipe.seed
+        )
+        held = SyntheticBatches({0: last}, size=data.batch, patch=data.patch, seed=2 * recipe.seed + 1)
+        return Sources(fresh, held, _some(recipe), fingerprint(()))
+    kept, others = split(cropped(examples, *data.crop) if data.crop else examples, data.validation, recipe.seed)
+    _announce(len(kept), len(others), list(dict.fromkeys(example.scene for example in others)), data)
+    return Sources(
+        PatchBatches(kept, size=data.batch, patch=data.patch, seed=recipe.seed),
+        WholeFrames(others),
+        range(0, len(others), -(-len(others) // _VALIDATION_BATCHES) or 1),
+        fingerprint(examples),
+        f"{len(examples)} {'simulated ' * bool(data.scanner)}pairs of frames",
+    )
+
+
+def view_sources_of(recipe: Recipe) -> Sources:
+    """Return the batches of the recipe's dense scans, or else of its scanner, or else of random rings."""
+    data, seeds = recipe.data, (2 * recipe.seed, 2 * recipe.seed + 1)
+    checked, contents, origin, behind = _some(recipe), "", "", 0.0
+    draws: list[Any]
+    if data.scans:
+        options = {"key": data.key, "axes": data.axes, "scanner": data.scanner}
+        files = view_sources.load_dense_scans(Path(data.scans), data.views, **options)
+        held = held_out({name.split("/")[0] for name in files}, data.validation, recipe.seed)
+        kept, others = (
+            [frame for name in files if (name.split("/")[0] in held) == side for frame in files[name]]
+            for side in (False, True)
+        )
+        _announce(len(kept), len(others), sorted(held), data)
+        draws = [view_sources.DenseScans(frames, data.views) for frames in (kept, others)]
+        checked, contents = checked if others else range(0), view_sources.fingerprint(kept + others)
+        origin = f"{len(kept) + len(others)} dense scans"
+    elif data.scanner:
+        scanner = load_scanner(data.scanner)
+        draws = [view_sources.OneScanner(scanner, data.views, seed) for seed in seeds]
+        checked, contents, behind = checked[:12], str(scanner_to_tables(scanner)), setback(scanner)
+        origin = (
+            f"a simulation of {len(scanner)} views at a radius of {scanner.radii.mean() * 1e3:.3g} mm, "
+            f"with elements {scanner.transducer.width * 1e3:.3g} mm wide"
+        )
+    else:
+        draws = [view_sources.RandomRings(data.views or (10, 256), seed) for seed in seeds]
+    fresh, unseen = (
+        ViewBatches(draw, size=data.batch, patch=data.patch, seed=seed) for draw, seed in zip(draws, seeds, strict=True)
+    )
+    return Sources(fresh, unseen, checked, contents, origin, behind)
+
+
+def _some(recipe: Recipe) -> range:
+    return range(min(_VALIDATION_BATCHES, recipe.fit.steps_per_epoch))
+
+
+def _announce(training: int, validating: int, scenes: list[str], data: Data) -> None:
+    if scenes:
+        named = ", ".join(scenes[:8]) + " ..." * (len(scenes) > 8)
+        _log.info("training on %d frames; validating on %d, of %s", training, validating, named)
+    elif data.validation:
+        _log.warning("all frames are of one scene, so none is held out and nothing checks the result")
+
+
+def _matched(data: Data) -> list[Example]:
+    pairs, how = match_pairs(Path(data.noisy or ""), Path(data.clean or ""), data.scene_pattern)
+    _log.info("matched %d pairs by %s:", len(pairs), how)
+    for number, pair in enumerate(pairs):
+        if min(number, len(pairs) - 1 - number) < _SHOWN_PAIRS // 2:
+            _log.info("  %s <- %s", pair.clean, pair.noisy)
+        elif number == _SHOWN_PAIRS // 2:
+            _log.info("  ...")
+    return load_examples(pairs, key=data.key, axes=data.axes, scale=data.scale)
+
+
+def _simulated(name: str, seed: int) -> list[Example]:
+    """Scan phantoms with noise that ranges from barely seen to barely seen through."""
+    scanner, examples = load_scanner(name), []
+    grid = default_grid(scanner)
+    for number, snr in enumerate(np.random.default_rng(seed).uniform(2, 30, _SIMULATED_PAIRS)):
+        kind = GEL if scanner.maet else _SIMULATED_PHANTOMS[number % len(_SIMULATED_PHANTOMS)]
+        pair, label = Acquisition(scanner, grid, snr=snr).pair(kind, seed * 2**32 + number), f"{kind}-{number + 1}"
+        examples.append(Example(label, label, pair.noisy.values, pair.clean.values))
+    return examples

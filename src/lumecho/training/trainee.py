@@ -1,0 +1,34 @@
+"""What the one training loop trains: a model with its objective."""
+
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, nn
+
+
+class Trainee(nn.Module):
+    """A `model` that learns by one `objective`. Objectives with further networks extend it.
+
+    Attributes
+    ----------
+    in_turns
+        Its steps train different networks, in stages that must all run.
+    """
+
+    in_turns = False
+
+    def __init__(self, model: Any, objective: Callable[[Any, Any], Tensor]) -> None:
+        super().__init__()
+        self.model, self.objective = model, objective
+
+    def score(self, batch: Any) -> Tensor:
+        """Return the loss by which held-out data judges it."""
+        return self.objective(self.model, batch)
+
+    def loss(self, batch: Any, step: int, done: float) -> Tensor:
+        """Return what this step minimises, when a share `done` of the run lies behind."""
+        return self.score(batch)
+
+    def further_groups(self, rate: float) -> list[dict[str, Any]]:
+        """Return the optimiser's groups beside the model's."""
+        return []
