@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from lumecho.reconstruction.focusing import autofocus
     from lumecho.reconstruction.methods import reconstruct
     from lumecho.restoration.enhancing import enhance
+    from lumecho.restoration.trust import check, uncertainty
 
 __all__ = [
     "ChannelData",
@@ -34,11 +35,13 @@ __all__ = [
     "Transducer",
     "__version__",
     "autofocus",
+    "check",
     "enhance",
     "load_scanner",
     "read",
     "reconstruct",
     "simulate",
+    "uncertainty",
     "write",
 ]
 
@@ -53,11 +56,13 @@ _HOMES = {
     "Scanner": "core.scanner",
     "Transducer": "core.scanner",
     "autofocus": "reconstruction.focusing",
+    "check": "restoration.trust",
     "enhance": "restoration.enhancing",
     "load_scanner": "io.scanner_files",
     "read": "io.reading",
     "reconstruct": "reconstruction.methods",
     "simulate": "physics.simulation",
+    "uncertainty": "restoration.trust",
     "write": "io.writing",
 }
 

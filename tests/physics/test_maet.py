@@ -95,5 +95,5 @@ def test_from_simulated_pairs_to_a_clean_image(cli):
     ran = json.loads(cli("enhance lines.csv --scanner maet -o a.tif --json").out)
     assert ran[0]["record"][-1]["model"] == "maet" and "model maet" in cli("enhance set/noisy -o b").out
     assert error(read("b/gel-00001.tif"), read("a.tif")) < 1e-3 and error(enhance(lines), read("a.tif")) < 1e-3
-    assert psnr(read("a.tif").values, clean) > psnr(enhance(lines, "wnnm").values, clean) + 3
+    assert psnr(read("a.tif").values, clean) > psnr(enhance(lines, "wnnm:2").values, clean) + 3
     assert cli("simulate --phantom rods --scanner maet -o other").code == 2

@@ -95,6 +95,6 @@ def test_the_maet_study_runs_at_smoke_scale(cli):
     Path("s.toml").write_text(first + rest[rest.index("[scales.smoke]") :])
     assert cli("study s.toml --scale smoke -o out").code == 0
     methods = {row["method"]: row for row in rows("out/methods.csv")}
-    assert list(methods) == ["wnnm", "maet", "cbdnet", "ridnet", "vdn", "danet", "aru-dgan", "compact"]
+    assert list(methods) == ["wnnm", "wnnm:2", "maet", "cbdnet", "ridnet", "vdn", "danet", "aru-dgan", "compact"]
     assert [path.parent.name[:5] for path in sorted(Path("out/runs").glob("*/generator*"))] == ["aru-d", "danet"]
     assert all(np.isfinite(float(row["psnr_db"])) for row in rows("out/summary.csv"))

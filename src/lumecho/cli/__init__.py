@@ -28,6 +28,7 @@ for _command in (
     simulating.simulate,
     learning.train,
     learning.evaluate,
+    learning.saliency,
     learning.study,
     simulating.exposure,
 ):

@@ -22,14 +22,15 @@ def train(
     output: Annotated[Path | None, Option("--output", "-o", help="The bundle's folder.")] = None,
     noisy: Noisy = None,
     clean: Clean = None,
-    scanner: Annotated[str | None, Option(metavar="PRESET|FILE", help="Simulate it; with --scans, theirs.")] = None,
+    scanner: Annotated[str | None, Option(metavar="PRESET|FILE", help="Simulate it; with scans, theirs.")] = None,
     scans: Annotated[Path | None, Option(metavar="DIR", help="Dense ring scans, to learn from fewer views.")] = None,
     views: Annotated[str | None, Option(metavar="N[,N]", help="The views to train for, or their range.")] = None,
+    halves: Annotated[str | None, Option(help="Without --clean, split by channels, frames or views.")] = None,
     network: Annotated[str | None, Option(help="Train this network from scratch.")] = None,
     width: Annotated[int | None, Option(help="Its features at full resolution.")] = None,
     depth: Annotated[int | None, Option(help="Its number of poolings.")] = None,
     start_from: Annotated[str | None, Option(help="Fine-tune this model, in place of the shipped one.")] = None,
-    objective: Annotated[str | None, Option(help="relative, mse, mae, fourier or dual-gan.")] = None,
+    objective: Annotated[str | None, Option(help="relative, mse, mae, fourier, dual-gan or uncertainty.")] = None,
     minutes: Annotated[float | None, Option(help="Train for this long, in place of a number of steps.")] = None,
     epochs: Annotated[int | None, Option(min=1)] = None,
     steps_per_epoch: Annotated[int | None, Option(min=1)] = None,
@@ -44,13 +45,17 @@ def train(
     workers: Annotated[int, Option(min=0, max=64, help="Processes that make batches beside the training one.")] = 0,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Train on your pairs, for your scanner, or by a recipe. Run again to resume."""
+    """Train on your pairs or noisy scans alone, for your scanner, or by a recipe. Run again to resume."""
     require_extra("train")
     from lumecho.training import fitting
-    from lumecho.training.recipe import compose
+    from lumecho.training.composing import compose
 
-    if not (recipe or (((noisy and clean) or scanner or scans) and output)):
-        raise InputError("give -o BUNDLE with --noisy DIR --clean DIR, --scanner or --scans; or give a recipe")
+    if not (
+        recipe or ((noisy or scanner or scans) and output) or (objective == "uncertainty" and start_from and output)
+    ):
+        raise InputError(
+            "give -o BUNDLE with --noisy (and --clean if you have it), --scanner or --scans; or give a recipe"
+        )
     output = output or Path(Path(recipe or "").stem)
     settings = compose(
         recipe,
@@ -64,6 +69,7 @@ def train(
             scanner=scanner,
             scans=scans and str(scans),
             views=views and (views.split(",")[0], views.split(",", 1)[-1]),
+            halves=halves,
             patch=patch,
             batch=batch,
             key=key,
@@ -82,6 +88,12 @@ def train(
         outcome = fitting.train(
             settings, output, overwrite=overwrite, workers=workers, devices=devices, progress=advance
         )
+    if outcome.start_loss is not None:
+        best = min(row["validation"] for row in outcome.history)
+        typer.echo(f"Held-out self-supervised loss: {outcome.start_loss:.4f} before, {best:.4f} after.")
+    if not outcome.kept_epoch:
+        typer.echo(f"{output}: training did not improve on the model it started from, so this is that model")
+        return
     typer.echo(
         f"{output}: the weights of epoch {outcome.kept_epoch} of {len(outcome.history)}, ready for enhance --model"
     )
@@ -95,6 +107,35 @@ def _region(text: str | None) -> tuple[slice, slice] | None:
     if top >= bottom or left >= right:
         raise InputError(f"the region {text!r} is not {_REGION}, such as 40:60,10:30 (from 0, without the ends)")
     return slice(top, bottom), slice(left, right)
+
+
+def saliency(
+    source: Annotated[Path, Argument(metavar="INPUT", help="An image or channel data; of a stack, its middle frame.")],
+    output: Annotated[Path, Option("--output", "-o", help="A file for each pixel's share.")],
+    region: Annotated[str, Option(metavar=_REGION, help="The part of the result to explain.")],
+    model: Annotated[str | None, Option(help="A shipped model of images, or a bundle's folder.")] = None,
+    key: o.Key = None,
+    axes: o.Axes = None,
+    scanner: o.Scanner = None,
+    preview: o.Preview = None,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+) -> None:
+    """Show which input pixels drove a region of the result."""
+    require_extra("train")
+    from lumecho.workflows import batches
+    from lumecho.workflows.explaining import saliency_job
+    from lumecho.workflows.processing import Setup
+
+    chosen = _region(region)
+    assert chosen is not None
+    jobs = batches.plan([source], output, preview=preview)
+    for _, found in batches.run(
+        jobs, lambda job: saliency_job(job, Setup(key, axes, scanner), chosen, model), overwrite=overwrite
+    ):
+        if isinstance(found, InputError):
+            raise found
+        (console.show_json if as_json else console.show_facts)(found)
 
 
 def evaluate(

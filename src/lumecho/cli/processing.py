@@ -20,6 +20,8 @@ def enhance(
     inputs: o.Inputs,
     output: o.Output,
     model: Annotated[str | None, typer.Option(help="A name from `lumecho models`, or a bundle's folder.")] = None,
+    temporal: Annotated[bool, typer.Option("--temporal", help="Use each frame's recent past too.")] = False,
+    uncertainty: Annotated[bool, typer.Option("--uncertainty", help="Also write NAME-uncertainty.tif.")] = False,
     key: o.Key = None,
     axes: o.Axes = None,
     scanner: o.Scanner = None,
@@ -48,7 +50,7 @@ def enhance(
 
     if model is not None:
         load_restorer(model)  # A wrong name is said once, not for each file.
-    return _run(partial(enhance_job, model=model, dtype=dtype), "Enhancing", call)
+    return _run(partial(enhance_job, model=model, dtype=dtype, temporal=temporal), "Enhancing", call)
 
 
 def reconstruct(
@@ -106,7 +108,13 @@ def _run(work: Callable[..., "Image"], label: str, call: dict[str, Any]) -> int:
     )
     if setup.focus:
         choose(_FOCUS_UNITS, setup.focus, "--focus")
-    jobs = batches.plan(call["inputs"], call["output"], suffix=call["suffix"], preview=call["preview"])
+    jobs = batches.plan(
+        call["inputs"],
+        call["output"],
+        suffix=call["suffix"],
+        preview=call["preview"],
+        uncertain=call.get("uncertainty", False),
+    )
     results: list[dict[str, Any]] = []
     with console.progress(label) as advance:
 
@@ -142,4 +150,11 @@ def _summary(image: "Image", focus: str | None) -> str:
             f"autofocus found {focus.replace('-', ' ')} {found['value'] * factor:.5g} {unit} "
             f"(from {found['initial'] * factor:.5g})"
         )
+    found = steps.get("enhance", {}).get("check", {})
+    if found.get("snr_db") is not None:
+        parts.append(f"input SNR about {found['snr_db']:.0f} dB")
+    if found.get("explained") is not None:
+        parts.append(f"explains {found['explained']:.0%} of the signals")
+    if cause := found.get("unlike_training"):
+        parts.append(f"but the input is unlike the model's training data in its {cause}: do not trust this result")
     return ", ".join(parts)

@@ -133,6 +133,12 @@ class ChannelData(_Frames):
                 raise InputError(f"pulse_energy must be positive, with the leading shape {self.shape[:-2]}")
             object.__setattr__(self, "pulse_energy", energy)
 
+    def energy_gains(self) -> Array | None:
+        """Return what brings each frame to the mean pulse energy, as (frames, 1, 1), if the scanner asks for that."""
+        if not self.scanner.conditioning.correct_energy or self.pulse_energy is None:
+            return None
+        return np.asarray(self.pulse_energy.mean() / self.pulse_energy, np.float32).reshape(-1, 1, 1)
+
     def select_views(self, views: Any) -> "ChannelData":
         """Keep some detectors: a count, evenly spread, or a slice, indices or a mask."""
         from lumecho.core import selecting, streams

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lumecho.core.errors import InputError
-from lumecho.core.scans import Array, ChannelData, Image
+from lumecho.core.scans import Array, ChannelData, Image, Scan
 
 BLOCK_VALUES = 2**23
 MAX_LOADED_BYTES = 2**33
@@ -114,3 +114,16 @@ class Stream(Generic[S]):
             else:
                 values[place] = block
         return header.replace(values=values.reshape(header.shape))  # type: ignore[return-value]
+
+
+def one_frame(header: Scan, number: int, values: Array) -> Scan:
+    """Return one frame of the scan that `header` describes as a scan of its own, with its pulse's energy corrected."""
+    if isinstance(header, Image):
+        return Image(values, header.grid, record=header.record)
+    gains = header.energy_gains()
+    return ChannelData(values if gains is None else values * gains[number], header.scanner, record=header.record)
+
+
+def frames_of(stream: Stream[Scan]) -> Iterator[Scan]:
+    """Yield each frame as `one_frame` gives it, and refuse values that are not finite."""
+    return (one_frame(stream.header, *numbered) for numbered in enumerate(stream.finite().frames()))

@@ -63,7 +63,7 @@ def match_pairs(noisy: Path, clean: Path, scene_pattern: str | None = None) -> t
         _check_in_step(left, right)
         partners, how = list(right.values()), "natural order"
     return [
-        FilePair(name, _scene(name, scene_pattern), path, partner)
+        FilePair(name, scene_of(name, scene_pattern), path, partner)
         for (name, path), partner in zip(left.items(), partners, strict=True)
     ], how
 
@@ -97,7 +97,8 @@ def _check_in_step(left: dict[str, Path], right: dict[str, Path]) -> None:
             raise InputError(f"in natural order {noisy} meets {clean}, which looks wrong: give pairs the same name")
 
 
-def _scene(name: str, pattern: str | None) -> str:
+def scene_of(name: str, pattern: str | None) -> str:
+    """Return what `pattern` finds in a name from `files_under`, or else its subfolder, or else itself."""
     if pattern is None:
         return name.split("/")[0]
     try:

@@ -91,13 +91,6 @@ def reconstruct_stream(
     return formed(stream, grid, display, partial(form, **options), method=method, **options)
 
 
-def energy_gains(data: ChannelData) -> Array | None:
-    """Return what brings each frame to the mean pulse energy, as (frames, 1, 1), if that is to be done."""
-    if not data.scanner.conditioning.correct_energy or data.pulse_energy is None:
-        return None
-    return np.asarray(data.pulse_energy.mean() / data.pulse_energy, np.float32).reshape(-1, 1, 1)
-
-
 def formed(
     stream: Stream[ChannelData], grid: Grid | None, display: Display | None, form: Callable[..., Array], **noted: Any
 ) -> Stream[Image]:
@@ -108,7 +101,7 @@ def formed(
     scanner = header.scanner
     grid = grid or default_grid(scanner, header.shape[-1])
     imaging = replace(scanner.imaging, display=display or scanner.imaging.display, grid=None)
-    gains, analytic = energy_gains(header), imaging.display != "signed"
+    gains, analytic = header.energy_gains(), imaging.display != "signed"
 
     def blocks() -> Iterator[Array]:
         for place, block in stream.finite().split(frames_per_block(grid.shape)).placed():

@@ -13,7 +13,9 @@ from lumecho.core.settings import Settings
 
 MANIFEST, WEIGHTS, GRAPH = "manifest.json", "weights.safetensors", "model.onnx"
 SURVEY, GENERATOR = "survey.onnx", "generator.safetensors"
+SPREAD, SPREAD_WEIGHTS, FAMILIAR = "spread.onnx", "spread.safetensors", "familiar.npy"
 HISTORY, CURVES = "losses.csv", "losses.png"
+FILES = {MANIFEST, WEIGHTS, GRAPH, SURVEY, GENERATOR, SPREAD, SPREAD_WEIGHTS, FAMILIAR, HISTORY, CURVES}
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights"
 
@@ -34,7 +36,11 @@ class ViewSettings(Settings):
 
 
 class Manifest(Settings):
-    """What a bundle holds, how it was made, and what it is good for."""
+    """What a bundle holds, how it was made, and what it is good for.
+
+    With `on_parts` it restores the real and the imaginary image, and not their envelope. `calibration` is the
+    recipe that added its uncertainty.
+    """
 
     format_version: int = FORMAT_VERSION
     lumecho_version: str
@@ -45,10 +51,12 @@ class Manifest(Settings):
     network: NetworkChoice
     normalisation: Literal["frame-range", "min-max", "streak-level"] = "frame-range"
     views: ViewSettings | None = None
+    on_parts: bool | None = None
     parameters: int
     stride: int = Field(ge=1, le=1024)
     reach: int = Field(ge=0, le=4096)
     recipe: dict[str, Any]
+    calibration: dict[str, Any] | None = None
     checksums: dict[str, str]
 
 
@@ -72,15 +80,7 @@ def find_bundle(model: str | Path) -> Path:
 
 def holds_only_a_bundle(folder: Path) -> bool:
     """Tell whether replacing this folder would lose nothing but a bundle."""
-    return folder.is_dir() and {path.name for path in folder.iterdir()} <= {
-        MANIFEST,
-        WEIGHTS,
-        GRAPH,
-        SURVEY,
-        GENERATOR,
-        HISTORY,
-        CURVES,
-    }
+    return folder.is_dir() and {path.name for path in folder.iterdir()} <= FILES
 
 
 def read_manifest(folder: Path) -> Manifest:

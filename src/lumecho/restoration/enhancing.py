@@ -11,16 +11,24 @@ from lumecho.core.scans import Array, ChannelData, Image, Scan, size_text
 from lumecho.core.streams import Stream
 from lumecho.io.stored import SHORT_SIDE
 from lumecho.restoration.models import Model, default_model, load_restorer
+from lumecho.restoration.restorer import Restorer
 
 
-@overload
-def enhance(scan: Scan, model: Model | None = ..., grid: Grid | None = ..., *, tile: int | None = ...) -> Image: ...
 @overload
 def enhance(
-    scan: ArrayLike, model: Model | None = ..., grid: Grid | None = ..., *, tile: int | None = ...
+    scan: Scan, model: Model | None = ..., grid: Grid | None = ..., *, tile: int | None = ..., temporal: bool = ...
+) -> Image: ...
+@overload
+def enhance(
+    scan: ArrayLike, model: Model | None = ..., grid: Grid | None = ..., *, tile: int | None = ..., temporal: bool = ...
 ) -> Array: ...
 def enhance(
-    scan: Scan | ArrayLike, model: Model | None = None, grid: Grid | None = None, *, tile: int | None = None
+    scan: Scan | ArrayLike,
+    model: Model | None = None,
+    grid: Grid | None = None,
+    *,
+    tile: int | None = None,
+    temporal: bool = False,
 ) -> Image | Array:
     """Restore an image or a stack; channel data is reconstructed first.
 
@@ -37,6 +45,8 @@ def enhance(
     tile
         Frames of more than `tile` x `tile` pixels are restored in pieces, which bounds the memory and
         does not change the result. By default it is 1024, or less for a wide network.
+    temporal
+        Use each frame's recent past too. The scan needs a ``T`` among its `axes`.
 
     Returns
     -------
@@ -50,12 +60,17 @@ def enhance(
             f"an array of {size_text(source.shape)} seems to have its frames or colours last: move them to "
             "the front with np.moveaxis, or wrap it in Image if its frames really are that narrow"
         )
-    restored = enhance_stream(Stream.of(source), model, grid, tile=tile).collect()
+    restored = enhance_stream(Stream.of(source), model, grid, tile=tile, temporal=temporal).collect()
     return restored if typed else restored.values
 
 
 def enhance_stream(
-    stream: Stream[Scan], model: Model | None = None, grid: Grid | None = None, *, tile: int | None = None
+    stream: Stream[Scan],
+    model: Model | None = None,
+    grid: Grid | None = None,
+    *,
+    tile: int | None = None,
+    temporal: bool = False,
 ) -> Stream[Image]:
     """Do what `enhance` does, block by block."""
     header = stream.header
@@ -63,11 +78,22 @@ def enhance_stream(
     if isinstance(header, Image):
         if grid is not None and grid != header.grid:
             raise InputError("a grid applies to channel data only: an image keeps its own pixels")
-        return restorer(Stream(header, stream.blocks), tile=tile)
+        images = Stream(header, stream.blocks)
+        return _along_time(restorer, images) if temporal else restorer(images, tile=tile)
 
-    from lumecho.reconstruction.methods import in_decibels
+    from lumecho.reconstruction.methods import in_decibels, reconstruct_stream
 
     imaging = header.scanner.imaging
     compressed = imaging.display == "db"  # Noise is removed best before the logarithm.
-    restored = restorer.from_signals(Stream(header, stream.blocks), grid, "envelope" if compressed else None, tile=tile)
+    signals, shown = Stream(header, stream.blocks), "envelope" if compressed else imaging.display
+    if temporal:
+        restored = _along_time(restorer, reconstruct_stream(signals, grid, display=shown))
+    else:
+        restored = restorer.from_signals(signals, grid, shown, tile=tile)
     return in_decibels(restored, imaging.dynamic_range) if compressed else restored
+
+
+def _along_time(restorer: Restorer, images: Stream[Image]) -> Stream[Image]:
+    from lumecho.restoration.temporal import along_time  # SciPy's filters are slow to import.
+
+    return along_time(restorer, images)

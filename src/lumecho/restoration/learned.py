@@ -1,5 +1,7 @@
 """Trained models, run by ONNX Runtime."""
 
+import io
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -7,11 +9,15 @@ import numpy as np
 import onnxruntime
 
 from lumecho.core.machine import usable_cores
-from lumecho.restoration.bundle import GRAPH, SURVEY, read_manifest, read_verified
+from lumecho.core.scans import Array, Scan
+from lumecho.restoration.bundle import FAMILIAR, GRAPH, SPREAD, SURVEY, read_manifest, read_verified
+from lumecho.restoration.familiarity import Familiarity
 from lumecho.restoration.restorer import TILE, Floats, Restorer
 from lumecho.restoration.tiles import tiles
 
 onnxruntime.disable_telemetry_events()
+
+SPREAD_STRIDE, SPREAD_REACH = 16, 96  # Those of `lumecho.networks.spread`, which needs PyTorch.
 
 
 def _session(graph: bytes) -> onnxruntime.InferenceSession:
@@ -27,7 +33,8 @@ class BundleRestorer(Restorer):
     """The model in a bundle's folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.manifest = read_manifest(folder)
+        self.folder, self.manifest = folder, read_manifest(folder)
+        self.is_calibrated = SPREAD in self.manifest.checksums
         self.name, self.stride, self.reach = self.manifest.name, self.manifest.stride, self.manifest.reach
         self.session = _session(read_verified(folder, self.manifest, GRAPH))
         self._survey = (
@@ -52,6 +59,26 @@ class BundleRestorer(Restorer):
         given = {"image": tiles[:, None], "limits": summary[:, :2]}
         restored: Floats = self.session.run(None, given | ({"context": summary[:, 2:]} if self._survey else {}))[0]
         return restored[:, 0]
+
+    @cached_property
+    def _spread(self) -> onnxruntime.InferenceSession:
+        return _session(read_verified(self.folder, self.manifest, SPREAD))
+
+    def half_widths(self, plain: Array, restored: Array) -> Floats:
+        limits, widths = np.array([[plain.min(), plain.max()]], np.float32), np.empty(plain.shape, np.float32)
+        for taken, kept, placed in tiles(plain.shape, TILE, SPREAD_STRIDE, SPREAD_REACH):
+            image, result = (np.array(frame[taken], np.float32)[None, None] for frame in (plain, restored))
+            widths[placed] = self._spread.run(None, {"image": image, "limits": limits, "restored": result})[0][0, 0][
+                kept
+            ]
+        return widths
+
+    @cached_property
+    def _familiarity(self) -> Familiarity:
+        return Familiarity(np.load(io.BytesIO(read_verified(self.folder, self.manifest, FAMILIAR))))
+
+    def unlike_training(self, frame: Scan, plain: Array, restored: Array) -> str | None:
+        return self._familiarity.unlike(plain, restored) if self.is_calibrated else None
 
     def settings(self) -> dict[str, Any]:
         return {**super().settings(), "sha256": self.manifest.checksums[GRAPH]}

@@ -39,8 +39,9 @@ def load_restorer(model: Model | None = None) -> Restorer:
 
 @lru_cache(maxsize=8)
 def _bundle(folder: Path, *stamp: int) -> Restorer:
-    if read_manifest(folder).views is None:
+    manifest = read_manifest(folder)
+    if not (manifest.views or manifest.on_parts):
         return BundleRestorer(folder)
-    from lumecho.restoration.views import ViewRestorer  # Images need no compiled kernels, which are slow to load.
+    from lumecho.restoration import parts, views  # Images need no compiled kernels, which are slow to load.
 
-    return ViewRestorer(folder)
+    return views.ViewRestorer(folder) if manifest.views else parts.PartsRestorer(folder)

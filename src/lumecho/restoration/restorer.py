@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
 from lumecho.core.scanner import Display
-from lumecho.core.scans import Array, ChannelData, Image, step
+from lumecho.core.scans import Array, ChannelData, Image, Scan, step
 from lumecho.core.streams import Stream, hollow
 from lumecho.restoration.tiles import tiles
 
@@ -35,6 +35,8 @@ class Restorer(ABC):
         The side of a tile, unless the caller gives one.
     needs_signals
         It takes channel data, and no images.
+    is_calibrated
+        It has `half_widths`.
     """
 
     name: str
@@ -42,6 +44,7 @@ class Restorer(ABC):
     reach: int = 0
     tile: int = TILE
     needs_signals: bool = False
+    is_calibrated: bool = False
 
     @abstractmethod
     def restore_tiles(self, tiles: Floats, summary: Floats) -> Floats:
@@ -55,16 +58,34 @@ class Restorer(ABC):
         """Return what a result's record should say about this restorer."""
         return {"model": self.name}
 
+    def described(self, header: Image, **noted: Any) -> Image:
+        """Return the header of the restoration of the images that `header` describes."""
+        record = (*header.record, step("enhance", **self.settings(), **noted))
+        return header.replace(values=hollow(header.shape, np.float32), record=record)
+
+    def half_widths(self, plain: Array, restored: Array) -> Floats:
+        """Return half the width of the 90% interval round each pixel of one restored frame."""
+        raise NotImplementedError
+
+    def unlike_training(self, frame: Scan, plain: Array, restored: Array) -> str | None:
+        """Return what sets one frame apart from all that the model was trained on, if that is known."""
+        return None
+
+    def explained(self, frame: ChannelData, plain: Image, restored: Image) -> float | None:
+        """Return the share of one frame's signals that its restoration accounts for, if they can tell."""
+        from lumecho.reconstruction.consistency import explained_share
+
+        return None if frame.scanner.maet else explained_share(frame, plain, restored)
+
     def __call__(self, stream: Stream[Image], *, tile: int | None = None) -> Stream[Image]:
         """Restore a stream, in pieces of about `tile` x `tile` pixels plus their overlap."""
-        tile = self.tile if tile is None else tile
-        if tile < 1:
+        if tile is not None and tile < 1:
             raise InputError(f"tile is {tile}, expected a positive number of pixels")
         header = stream.header
-        record = (*header.record, step("enhance", **self.settings()))
-        restored = header.replace(values=hollow(header.shape, np.float32), record=record)
         count = max(_PIXELS_PER_CALL // (header.shape[-2] * header.shape[-1]), 1)
-        return Stream(restored, (self._restore(block, tile) for block in stream.finite().split(count).blocks))
+        return Stream(
+            self.described(header), (self.restore_frames(block, tile) for block in stream.finite().split(count).blocks)
+        )
 
     def from_signals(
         self, stream: Stream[ChannelData], grid: Grid | None, display: Display | None, *, tile: int | None = None
@@ -74,7 +95,9 @@ class Restorer(ABC):
 
         return self(reconstruct_stream(stream, grid, display=display), tile=tile)
 
-    def _restore(self, frames: Array, tile: int) -> Floats:
+    def restore_frames(self, frames: Array, tile: int | None = None) -> Floats:
+        """Restore finite (count, rows, columns)."""
+        tile = tile or self.tile
         with np.errstate(over="ignore"):
             frames = np.ascontiguousarray(frames, np.float32)
         limits = np.stack([frames.min((1, 2)), frames.max((1, 2))], 1)

@@ -4,16 +4,20 @@ import numpy as np
 
 from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
-from lumecho.core.scanner import Display, Imaging, Scanner
-from lumecho.core.scans import Array, ChannelData, Image, step
+from lumecho.core.scanner import Display, Scanner
+from lumecho.core.scans import Array, ChannelData, Image, Scan
 from lumecho.core.streams import Stream
 from lumecho.physics.transducer import set_back
 from lumecho.reconstruction.beamformers import delay_and_sum
-from lumecho.reconstruction.evidence import Views, evidence
+from lumecho.reconstruction.conditioning import condition
+from lumecho.reconstruction.evidence import MARGIN, Evidence, Views, evidence
 from lumecho.reconstruction.fields import resampled, working_grid
 from lumecho.reconstruction.methods import formed
-from lumecho.reconstruction.sparse import is_dense
+from lumecho.reconstruction.sparse import gaps, is_dense
+from lumecho.restoration.bundle import ViewSettings
 from lumecho.restoration.learned import BundleRestorer
+
+_FEWEST_VIEWS, _SHORTEST_ARC = 10, 0.75 * np.pi
 
 
 class ViewRestorer(BundleRestorer):
@@ -33,26 +37,50 @@ class ViewRestorer(BundleRestorer):
         if not scanner.is_circular:
             raise InputError(f"{self.name} needs detectors on a ring or an arc: for others, use the model denoise")
         images = formed(stream, grid, display, self._images, method="das")
-        record = (*images.header.record, step("enhance", **self.settings()))
-        return Stream(images.header.replace(record=record), images.blocks)
+        return Stream(self.described(images.header), images.blocks)
 
     def _images(self, signals: Array, scanner: Scanner, grid: Grid, analytic: bool) -> Array:
-        settings = self.manifest.views
-        assert settings is not None
-        if is_dense(scanner) and not settings.setback_m:
+        if is_dense(scanner) and not self._use.setback_m:
             return delay_and_sum(signals, scanner, grid, analytic)
-        scanner = scanner.replace(imaging=Imaging())
-        return np.concatenate([self._frame(frame, scanner, grid)[: 1 + analytic] for frame in signals[:: 1 + analytic]])
+        images = []
+        for frame in signals[:: 1 + analytic]:
+            views, found, estimate = self._refined(frame, scanner, grid)
+            images.append(resampled(found.unscaled(estimate)[: 1 + analytic], views.grid, grid))
+        return np.concatenate(images)
 
-    def _frame(self, signals: Array, scanner: Scanner, grid: Grid) -> Array:
-        settings = self.manifest.views
-        assert settings is not None
-        field, scanner = working_grid(signals, scanner, grid), set_back(scanner, settings.setback_m)
+    @property
+    def _use(self) -> ViewSettings:
+        assert self.manifest.views is not None
+        return self.manifest.views
+
+    def _refined(self, signals: Array, scanner: Scanner, grid: Grid) -> tuple[Views, Evidence, Array]:
+        field, scanner = working_grid(signals, scanner, grid), set_back(scanner, self._use.setback_m)
         views = Views(scanner, field, signals.shape[-1])
         found = evidence(signals, scanner, views)
         planes, estimate = found.planes[None], found.planes[None, :2]
-        memory = np.zeros((1, settings.memory, field.shape[0] // 2, field.shape[1] // 2), np.float32)
-        for _ in range(settings.rounds):
+        memory = np.zeros((1, self._use.memory, field.shape[0] // 2, field.shape[1] // 2), np.float32)
+        for _ in range(self._use.rounds):
             given = {"planes": planes, "estimate": estimate, "shown": views(estimate[0])[None], "memory": memory}
             estimate, memory = self.session.run(None, given)
-        return resampled(found.unscaled(estimate[0]), field, grid)
+        return views, found, estimate[0]
+
+    def explained(self, frame: ChannelData, plain: Image, restored: Image) -> float | None:
+        """In the band that the views sample too thinly, which is where the model decides."""
+        assert plain.grid is not None
+        if is_dense(frame.scanner):
+            return super().explained(frame, plain, restored)
+        views, found, estimate = self._refined(
+            condition(frame.values[None], frame.scanner)[0], frame.scanner, plain.grid
+        )
+        measured, shown = (x[:, MARGIN:-MARGIN, MARGIN:-MARGIN] for x in (found.planes[6:8], views(estimate)[2:]))
+        return round(1 - float(np.sum((measured - shown) ** 2) / np.sum(measured**2)), 2) if measured.any() else None
+
+    def unlike_training(self, frame: Scan, plain: Array, restored: Array) -> str | None:
+        assert isinstance(frame, ChannelData)
+        if is_dense(frame.scanner):
+            return None
+        if len(frame.scanner) < _FEWEST_VIEWS:
+            return "small number of views"
+        if gaps(frame.scanner)[2].sum() < _SHORTEST_ARC:
+            return "short arc"
+        return super().unlike_training(frame, plain, restored)

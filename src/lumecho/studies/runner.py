@@ -16,8 +16,9 @@ from lumecho.studies.protocol import Experiment, Protocol, Scale, Variant
 from lumecho.studies.report import write_report
 from lumecho.studies.results import Results
 from lumecho.studies.sources import Sources, key_of
+from lumecho.training.composing import VIEW_TUNING
 from lumecho.training.examples import Example, fingerprint, shuffled
-from lumecho.training.recipe import VIEW_TUNING, Recipe
+from lumecho.training.recipe import Recipe
 from lumecho.workflows.evaluating import BLANK, INPUT
 
 FORMAT_VERSION = 1

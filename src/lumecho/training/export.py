@@ -97,6 +97,7 @@ def save_bundle(
     *,
     setback: float = 0,
     generator: Generator | None = None,
+    on_parts: bool = False,
 ) -> None:
     """Write `model` as a bundle that `enhance` can use, with `extras` as further files."""
     model = model.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
@@ -120,13 +121,31 @@ def save_bundle(
         network=recipe.network,
         parameters=stored_values(model),
         **use,
+        on_parts=on_parts or None,
         recipe=recipe.without_folders().model_dump(mode="json", exclude_none=True),
         checksums={name: bundle.checksum(content) for name, content in files.items()},
     )
-    files[bundle.MANIFEST] = (manifest.model_dump_json(indent=2, exclude_none=True) + "\n").encode()
+    _write(folder, manifest, files | dict(extras or {}))
+
+
+def copy_bundle(folder: Path, model: str | Path, added: Mapping[str, bytes], **changes: Any) -> None:
+    """Write a bundle again with its model untouched, and with further files and `changes` to its manifest."""
+    source = bundle.find_bundle(model)
+    manifest = bundle.read_manifest(source)
+    files = {name: bundle.read_verified(source, manifest, name) for name in bundle.FILES & set(manifest.checksums)}
+    files |= added
+    checksums = {name: bundle.checksum(content) for name, content in sorted(files.items())}
+    files |= {
+        name: (source / name).read_bytes() for name in (bundle.HISTORY, bundle.CURVES) if (source / name).exists()
+    }
+    _write(folder, manifest.model_copy(update={"checksums": checksums, **changes}), files)
+
+
+def _write(folder: Path, manifest: bundle.Manifest, files: dict[str, bytes]) -> None:
+    described = (manifest.model_dump_json(indent=2, exclude_none=True) + "\n").encode()
     with atomic(folder) as draft:
         draft.mkdir()
-        for name, content in (files | dict(extras or {})).items():
+        for name, content in (files | {bundle.MANIFEST: described}).items():
             (draft / name).write_bytes(content)
 
 

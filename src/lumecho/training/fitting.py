@@ -9,6 +9,7 @@ import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import lightning
 import torch
@@ -20,13 +21,15 @@ from lumecho.io.atomic import check_output
 from lumecho.networks.refining import Refiner
 from lumecho.restoration import bundle
 from lumecho.training.adversarial import DualGan
+from lumecho.training.calibration import Calibration
 from lumecho.training.checkpoints import SafeCheckpoints
 from lumecho.training.curves import history_files
 from lumecho.training.examples import Example
-from lumecho.training.export import Model, load_model, new_model, save_bundle
-from lumecho.training.objectives import ADVERSARIAL, OBJECTIVES
+from lumecho.training.export import Model, copy_bundle, load_model, new_model, save_bundle
+from lumecho.training.held_views import HeldViews
+from lumecho.training.objectives import ADVERSARIAL, OBJECTIVES, UNCERTAINTY, halves_match, power_match
 from lumecho.training.optimisers import has_bfloat16
-from lumecho.training.recipe import Recipe
+from lumecho.training.recipe import PATHS, Data, Recipe
 from lumecho.training.sources import Sources, image_sources, view_sources_of
 from lumecho.training.task import Outcome, Progress, Task
 from lumecho.training.trainee import Trainee
@@ -66,9 +69,11 @@ def train(
         model = new_model(recipe.network, recipe.normalisation)
     else:
         model = load_model(recipe.start_from)
-        recipe = recipe.model_copy(
-            update={"network": bundle.read_manifest(bundle.find_bundle(recipe.start_from)).network}
-        )
+        start = bundle.read_manifest(bundle.find_bundle(recipe.start_from))
+        inherited: dict[str, Any] = {"network": start.network}
+        if recipe.fit.objective == UNCERTAINTY:
+            inherited["data"] = _calibration_data(recipe, start)
+        recipe = recipe.model_copy(update=inherited)
     recipe.check_data_suits(views=isinstance(model, Refiner))
     sources = view_sources_of(recipe) if isinstance(model, Refiner) else image_sources(recipe, examples)
 
@@ -95,28 +100,54 @@ def train(
         )
         outcome = _outcome(checkpoint)
     trained.load_state_dict(outcome.weights)
-    generator = trained.generator if isinstance(trained, DualGan) and trained.generates else None
-    if sources.origin and not recipe.trained_on:
-        start = f"{Path(recipe.start_from).name}, fine-tuned on " if recipe.start_from else ""
-        recipe = recipe.model_copy(update={"trained_on": f"{start}{sources.origin}."})
-    save_bundle(
-        output,
-        model,
-        recipe,
-        history_files(outcome.history, outcome.kept_epoch),
-        setback=sources.setback,
-        generator=generator,
-    )
+    _save(output, recipe, trained, sources, outcome)
     shutil.rmtree(checkpoint.parent)
     return outcome
 
 
 def _trainee(model: Model, recipe: Recipe, sources: Sources) -> Trainee:
+    if recipe.fit.objective == UNCERTAINTY:
+        return Calibration(model)
     if isinstance(model, Refiner):
-        return Trainee(model, refinement)
+        return HeldViews(model) if recipe.data.is_unpaired else Trainee(model, refinement)
+    if sources.halves:
+        return Trainee(model, power_match if sources.halves.squared else halves_match, must_improve=True)
     if recipe.fit.objective in ADVERSARIAL:
         return DualGan(model, recipe, sources.training)
     return Trainee(model, OBJECTIVES[recipe.fit.objective])
+
+
+def _calibration_data(recipe: Recipe, start: bundle.Manifest) -> Data:
+    """Return the data given, or else that of the model's own recipe if it can be made again."""
+    if start.on_parts:
+        raise InputError(f"{start.name} learnt without references, and uncertainty needs them")
+    if recipe.data.model_fields_set:
+        return recipe.data
+    data = Recipe.checked(start.recipe, start.name).data
+    if any(getattr(data, name) for name in PATHS):
+        raise InputError(f"give the kind of data that {start.name} learnt from; new pairs calibrate it best")
+    return data.model_copy(update={"mix": data.later_mix or data.mix, "later_mix": None, "later_from_step": 0})
+
+
+def _save(output: Path, recipe: Recipe, trained: Trainee, sources: Sources, outcome: Outcome) -> None:
+    if isinstance(trained, Calibration):
+        noted = recipe.without_folders().model_dump(mode="json", include={"seed", "data", "fit"}, exclude_none=True)
+        copy_bundle(output, recipe.start_from or "", trained.files(sources.validation), calibration=noted)
+    elif not outcome.kept_epoch:
+        copy_bundle(output, recipe.start_from or "", {})
+    else:
+        if sources.origin and not recipe.trained_on:
+            start = f"{Path(recipe.start_from).name}, fine-tuned on " if recipe.start_from else ""
+            recipe = recipe.model_copy(update={"trained_on": f"{start}{sources.origin}."})
+        save_bundle(
+            output,
+            trained.model,
+            recipe,
+            history_files(outcome.history, outcome.kept_epoch),
+            setback=sources.setback,
+            generator=trained.generator if isinstance(trained, DualGan) and trained.generates else None,
+            on_parts=bool(sources.halves and sources.halves.parts),
+        )
 
 
 def _outcome(checkpoint: Path) -> Outcome:

@@ -63,6 +63,28 @@ def fourier(model: Normalised, batch: Batch) -> Tensor:
     return (output - target).abs().mean() + 0.001 * (spectra[0] - spectra[1]).abs().mean()
 
 
+def _size(model: Normalised, batch: Batch) -> Tensor:
+    scale = model.units(batch.limits)[1] + 1e-30
+    return scale * ((batch.noisy / scale).square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-3)
+
+
+def halves_match(model: Normalised, batch: Batch) -> Tensor:
+    """For a target with noise of its own: the squared error, whose minimum is the signal that both share."""
+    size = _size(model, batch)
+    return ((model(batch.noisy, batch.limits) - batch.clean) / size).square().mean()
+
+
+def power_match(model: Normalised, batch: Batch) -> Tensor:
+    """For repeated envelopes. The target is the signed root of a power less its floor; the minimum, of its mean.
+
+    The squared error of the powers has the same minimum, but hardly pulls a faint haze down to zero.
+    """
+    size = _size(model, batch)
+    output, target = model(batch.noisy, batch.limits) / size, batch.clean / size
+    brightness = functional.avg_pool2d(batch.noisy / size, 3, 1, 1, count_include_pad=False) + 0.3
+    return ((output.abs() ** 3 / 3 - output * target * target.abs() + 2 / 3 * target.abs() ** 3) / brightness).mean()
+
+
 def _outputs(model: Normalised, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Return the noisy and clean patches as the network sees them, its outputs, and the noise's local variance."""
     noisy, clean = (
@@ -109,5 +131,6 @@ OBJECTIVES: Mapping[str, Objective] = {
     "cbdnet": cbdnet,
     "vdn": vdn,
 }
+UNCERTAINTY = "uncertainty"
 ADVERSARIAL = ("dual-gan", "gan")
 OWN_OBJECTIVES = {"cbdnet": "cbdnet", "ridnet": "mae", "vdn": "vdn", "danet": "dual-gan", "aru": "dual-gan"}

@@ -1,21 +1,18 @@
 """Everything that decides what a training run produces, as a TOML file gives it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from lumecho.core.errors import InputError, choose
-from lumecho.core.presets import PRESETS
 from lumecho.core.settings import Settings
-from lumecho.io.scanner_files import load_scanner
 from lumecho.restoration.bundle import NetworkChoice
 from lumecho.synthesis.pairs import DEGRADATIONS
-from lumecho.training.objectives import ADVERSARIAL, OBJECTIVES, OWN_OBJECTIVES
+from lumecho.training.objectives import ADVERSARIAL, OBJECTIVES, UNCERTAINTY
 from lumecho.training.optimisers import OPTIMISERS
 
-VIEW_TUNING = {"epochs": 10, "steps_per_epoch": 150, "learning_rate": 1.5e-3, "patience": 10}
-_PATHS = ("noisy", "clean", "scans", "scanner")
+PATHS = ("noisy", "clean", "scans", "scanner")
 
 
 class Data(Settings):
@@ -25,6 +22,7 @@ class Data(Settings):
     `later_mix` takes over at `later_from_step`, so that costly kinds need not be made from the start.
     A `scanner` is simulated, unless it describes `scans`: dense ones, cut down to a number in the range `views`.
     `crop` is the side and the stride of squares that large pairs are first cut into.
+    `noisy` without `clean` is split into `halves`.
     """
 
     noisy: str | None = None
@@ -32,6 +30,7 @@ class Data(Settings):
     scanner: str | None = None
     scans: str | None = None
     views: tuple[Annotated[int, Field(ge=4)], Annotated[int, Field(le=1024)]] | None = None
+    halves: Literal["channels", "frames", "views"] | None = None
     key: str | None = None
     axes: str | None = None
     scene_pattern: str | None = None
@@ -44,6 +43,10 @@ class Data(Settings):
     patch: int = Field(default=128, ge=16, le=1024)
     batch: int = Field(default=8, ge=1, le=1024)
 
+    @property
+    def is_unpaired(self) -> bool:
+        return bool(self.noisy and not self.clean)
+
     @field_validator("mix", "later_mix")
     @classmethod
     def _known_kinds(cls, mix: dict[str, float] | None) -> dict[str, float] | None:
@@ -53,10 +56,10 @@ class Data(Settings):
 
     @model_validator(mode="after")
     def _both_sides(self) -> Self:
-        if bool(self.noisy) != bool(self.clean):
-            raise ValueError("noisy and clean go together")
-        if self.noisy and (self.scanner or self.scans):
-            raise ValueError("noisy and clean are images, and do not go with a scanner or its scans")
+        if self.clean and (not self.noisy or self.scanner or self.halves):
+            raise ValueError("clean goes with noisy images, and not with a scanner or halves")
+        if self.noisy and self.scans:
+            raise ValueError("give either noisy or scans")
         if self.views and self.views[0] > self.views[1]:
             raise ValueError("views is the fewest and then the most")
         return self
@@ -84,7 +87,7 @@ class Fit(Settings):
     @field_validator("objective")
     @classmethod
     def _known_objective(cls, name: str) -> str:
-        choose(dict.fromkeys([*OBJECTIVES, *ADVERSARIAL]), name, "objective")
+        choose(dict.fromkeys([*OBJECTIVES, *ADVERSARIAL, UNCERTAINTY]), name, "objective")
         return name
 
     @field_validator("optimiser")
@@ -110,8 +113,18 @@ class Recipe(Settings):
 
     def check_data_suits(self, *, views: bool) -> None:
         """Refuse data that a model of `views`, or one of images, cannot learn from."""
-        if views and (self.data.noisy or self.fit.objective != "relative"):
-            raise InputError("a model for few views learns from --scanner or --scans, with the objective relative")
+        if views and (self.data.clean or self.fit.objective not in ("relative", UNCERTAINTY)):
+            raise InputError("a model for few views learns from channel data or --scanner, with the objective relative")
+        if self.data.is_unpaired and not (
+            self.start_from and self.fit.objective == "relative" and self.data.validation
+        ):
+            raise InputError(
+                "without --clean, training fine-tunes a model by an objective of its own, and validates it"
+            )
+        if self.data.is_unpaired and self.data.halves and views != (self.data.halves == "views"):
+            raise InputError("--halves views goes with a model for few views, and channels or frames with any other")
+        if self.fit.objective == UNCERTAINTY and not self.start_from:
+            raise InputError("uncertainty is added to a trained model: give --start-from")
         if self.fit.objective in ("cbdnet", "vdn") and self.network.name != self.fit.objective:
             raise InputError(f"the objective {self.fit.objective} is for the network of that name alone")
         if not views and (self.data.scans or self.data.views):
@@ -119,50 +132,6 @@ class Recipe(Settings):
 
     def without_folders(self) -> "Recipe":
         """Return the recipe as a bundle keeps it. Bundles are shared, and paths may name people."""
-        data = {name: Path(value).name for name in _PATHS if (value := getattr(self.data, name))}
+        data = {name: Path(value).name for name in PATHS if (value := getattr(self.data, name))}
         start = self.start_from and Path(self.start_from).name
         return self.model_copy(update={"data": self.data.model_copy(update=data), "start_from": start})
-
-
-def compose(
-    path: Path | None,
-    top: dict[str, Any],
-    *,
-    name: str,
-    network: str | None,
-    options: dict[str, Any],
-    **tables: dict[str, Any],
-) -> Recipe:
-    """Lay a command's settings over a recipe file, or over those that suit a lab's own pairs.
-
-    Without a file or a `network`, a shipped model is fine-tuned: ``sparse-view`` for dense scans or a ring
-    or arc to simulate, ``maet`` for a MAET scanner, and otherwise ``denoise``.
-    """
-    values: dict[str, Any]
-    if path is None:
-        scratch: dict[str, Any] = {"epochs": 40, "patience": 15}
-        tuning = {"epochs": 25, "patience": 10}
-        scratch |= {"objective": OWN_OBJECTIVES[network]} if network in OWN_OBJECTIVES else {}
-        values = {"fit": scratch} if network else {"start_from": "denoise", "fit": tuning}
-        data = tables.get("data", {})
-        scanner = load_scanner(data["scanner"]) if "scanner" in data else None
-        if not network and scanner and scanner.maet:
-            values["start_from"] = "maet"
-        elif not network and ("scans" in data or (scanner and scanner.is_circular)):
-            values = {"start_from": "sparse-view", "data": {"batch": 1}, "fit": dict(VIEW_TUNING)}
-    else:
-        values = Recipe.from_toml(path).model_dump(exclude_unset=True)
-        for side in set(_PATHS) & set(values.get("data", ())):
-            if not (side == "scanner" and values["data"][side].lower() in PRESETS):
-                values["data"][side] = str(path.parent / values["data"][side])
-    if network:
-        values |= {"network": {"name": network}, "start_from": None}
-    values = {"name": name} | values | top
-    if options:
-        chosen = values.get("network", {})
-        values["network"] = chosen | {"options": chosen.get("options", {}) | options}
-    if values.get("start_from") and (network or options):
-        raise InputError("a fine-tuned model keeps its network: give --network to train another from scratch")
-    for table, changes in tables.items():
-        values[table] = values.get(table, {}) | changes
-    return Recipe.checked(values, path or "the options")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from torch.utils.data import Dataset
 
+from lumecho.core.errors import InputError
 from lumecho.core.presets import default_grid
 from lumecho.io.pairs import match_pairs
 from lumecho.io.scanner_files import load_scanner, scanner_to_tables
@@ -18,12 +19,15 @@ from lumecho.synthesis.scans import Acquisition
 from lumecho.training import view_sources
 from lumecho.training.datasets import PatchBatches, SyntheticBatches, WholeFrames
 from lumecho.training.examples import Example, cropped, fingerprint, held_out, load_examples, split
+from lumecho.training.held_views import HeldViewBatches
 from lumecho.training.recipe import Data, Recipe
+from lumecho.training.unpaired import Halves, load_halves, with_a_held_out_strip
 from lumecho.training.views import ViewBatches
 
 _log = logging.getLogger(__name__)
 _VALIDATION_BATCHES = 32
 _SHOWN_PAIRS = 24
+_LEAST_DENSE, _LEAST_HALVED = 96, 20
 _SIMULATED_PAIRS, _SIMULATED_PHANTOMS = 120, ("wires", "rods", "sinuses", "organ", "tumour", "tissue")
 
 
@@ -32,6 +36,7 @@ class Sources:
     """Training batches by step, and the numbers of the validation batches to use.
 
     `contents` changes with the data, `origin` describes it, and `setback` is the one that it was simulated with.
+    Noisy `halves` have an objective of their own.
     """
 
     training: Dataset[Any]
@@ -40,12 +45,16 @@ class Sources:
     contents: str = ""
     origin: str = ""
     setback: float = 0
+    halves: Halves | None = None
 
 
 def image_sources(recipe: Recipe, examples: Sequence[Example] | None) -> Sources:
     """Return the batches of `examples`, or else of the recipe's folders, scanner or synthetic mix."""
     data = recipe.data
-    if examples is None and (data.noisy or data.scanner):
+    halves = load_halves(data, recipe.seed) if examples is None and data.is_unpaired else None
+    if halves:
+        examples = halves.examples
+    elif examples is None and (data.noisy or data.scanner):
         examples = _matched(data) if data.noisy else _simulated(data.scanner or "", recipe.seed)
     if examples is None:
         last = data.later_mix or data.mix
@@ -55,13 +64,16 @@ def image_sources(recipe: Recipe, examples: Sequence[Example] | None) -> Sources
         held = SyntheticBatches({0: last}, size=data.batch, patch=data.patch, seed=2 * recipe.seed + 1)
         return Sources(fresh, held, _some(recipe), fingerprint(()))
     kept, others = split(cropped(examples, *data.crop) if data.crop else examples, data.validation, recipe.seed)
+    if halves and not others:
+        kept, others = with_a_held_out_strip(kept)
     _announce(len(kept), len(others), list(dict.fromkeys(example.scene for example in others)), data)
     return Sources(
         PatchBatches(kept, size=data.batch, patch=data.patch, seed=recipe.seed),
         WholeFrames(others),
         range(0, len(others), -(-len(others) // _VALIDATION_BATCHES) or 1),
         fingerprint(examples),
-        f"{len(examples)} {'simulated ' * bool(data.scanner)}pairs of frames",
+        f"{len(examples)} pairs of {'noisy halves' if halves else 'simulated frames' if data.scanner else 'frames'}",
+        halves=halves,
     )
 
 
@@ -70,14 +82,22 @@ def view_sources_of(recipe: Recipe) -> Sources:
     data, seeds = recipe.data, (2 * recipe.seed, 2 * recipe.seed + 1)
     checked, contents, origin, behind = _some(recipe), "", "", 0.0
     draws: list[Any]
-    if data.scans:
+    if data.scans or data.noisy:
         options = {"key": data.key, "axes": data.axes, "scanner": data.scanner}
-        files = view_sources.load_dense_scans(Path(data.scans), data.views, **options)
+        least = max(_LEAST_DENSE, 2 * data.views[1] if data.views else 0) if data.scans else _LEAST_HALVED
+        files = view_sources.load_ring_scans(Path(data.scans or data.noisy or ""), least, **options)
         held = held_out({name.split("/")[0] for name in files}, data.validation, recipe.seed)
         kept, others = (
             [frame for name in files if (name.split("/")[0] in held) == side for frame in files[name]]
             for side in (False, True)
         )
+        if data.noisy:
+            if not others:
+                raise InputError("training on held-out views needs two or more scans: one to tell whether it helped")
+            _announce(len(kept), len(others), sorted(held), data)
+            batches = [HeldViewBatches(frames, seed) for frames, seed in zip((kept, others), seeds, strict=True)]
+            origin = f"the held-out views of {len(kept) + len(others)} sparse scans"
+            return Sources(batches[0], batches[1], checked, view_sources.fingerprint(kept + others), origin)
         _announce(len(kept), len(others), sorted(held), data)
         draws = [view_sources.DenseScans(frames, data.views) for frames in (kept, others)]
         checked, contents = checked if others else range(0), view_sources.fingerprint(kept + others)

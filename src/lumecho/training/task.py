@@ -30,13 +30,17 @@ Progress = Callable[[float], None]
 
 @dataclass
 class Outcome:
-    """What a run has reached. `identity` tells it from a run of another recipe or other data."""
+    """What a run has reached. `identity` tells it from a run of another recipe or other data.
+
+    With a `start_loss`, the model that it started from competes as epoch 0.
+    """
 
     identity: str
     history: list[dict[str, float]] = field(default_factory=list)
     weights: dict[str, Tensor] = field(default_factory=dict)
     kept_epoch: int = 0
     finished: bool = False
+    start_loss: float | None = None
 
 
 class _Steps(Sampler[int]):
@@ -133,21 +137,26 @@ class Task(lightning.LightningModule):
         self.trainee.train()
         return float(self.trainer.strategy.broadcast(sum(losses) / len(losses))) if losses else math.nan
 
+    def _keep(self, epoch: int) -> None:
+        self.outcome.kept_epoch = epoch
+        self.outcome.weights = {
+            name: values.detach().cpu().clone() for name, values in self.trainee.state_dict().items()
+        }
+
+    def on_train_start(self) -> None:
+        if self.trainee.must_improve and not self.outcome.history:
+            self.outcome.start_loss = self._validation_loss()
+            self._keep(0)
+
     def on_train_epoch_end(self) -> None:
         fit, outcome, seconds = self.settings, self.outcome, time.thread_time() - self._started
         epoch, loss = len(outcome.history) + 1, self._validation_loss()
         training = sum(self._losses) / len(self._losses)
         outcome.history.append({"epoch": epoch, "training": training, "validation": loss, "seconds": seconds})
         _log.info("epoch %d of %d: training loss %.4g, validation loss %.4g", epoch, fit.epochs, training, loss)
-        if (
-            fit.patience is None
-            or not outcome.weights
-            or not loss >= outcome.history[outcome.kept_epoch - 1]["validation"]
-        ):
-            outcome.kept_epoch = epoch
-            outcome.weights = {
-                name: values.detach().cpu().clone() for name, values in self.trainee.state_dict().items()
-            }
+        best = outcome.history[outcome.kept_epoch - 1]["validation"] if outcome.kept_epoch else outcome.start_loss
+        if best is None or (fit.patience is None and outcome.start_loss is None) or not loss >= best:
+            self._keep(epoch)
         patience = math.inf if self.trainee.in_turns else fit.patience or math.inf
         outcome.finished = epoch == fit.epochs or epoch - outcome.kept_epoch >= patience
         self.trainer.should_stop = outcome.finished

@@ -13,13 +13,15 @@ class Trainee(nn.Module):
     ----------
     in_turns
         Its steps train different networks, in stages that must all run.
+    must_improve
+        The model that it starts from is kept unless an epoch scores better.
     """
 
     in_turns = False
 
-    def __init__(self, model: Any, objective: Callable[[Any, Any], Tensor]) -> None:
+    def __init__(self, model: Any, objective: Callable[[Any, Any], Tensor], *, must_improve: bool = False) -> None:
         super().__init__()
-        self.model, self.objective = model, objective
+        self.model, self.objective, self.must_improve = model, objective, must_improve
 
     def score(self, batch: Any) -> Tensor:
         """Return the loss by which held-out data judges it."""

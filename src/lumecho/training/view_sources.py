@@ -22,7 +22,6 @@ from lumecho.synthesis.rings import SparseScan, random_scan, random_sinogram
 from lumecho.synthesis.scans import ScannerSimulation
 
 _LARGEST_SIDE = 320
-_LEAST_DENSE = 96
 
 
 class RandomRings:
@@ -63,19 +62,23 @@ class DenseScans:
         self.frames, self.views = frames, views
 
     def __call__(self, rng: np.random.Generator, number: int, side: int) -> SparseScan:
-        frame = self.frames[int(rng.integers(len(self.frames)))]
+        frame = turned(rng, self.frames[int(rng.integers(len(self.frames)))])
         total = len(frame.scanner)
         count = round(log_uniform(rng, *(self.views or (max(total // 16, 8), total // 4))))
         kept = gaps(frame.scanner)[0][((np.arange(count) + rng.random()) * total / count).astype(int)]
-        # Turned and mirrored about the grid's middle, so that few scans go a long way.
-        turn = np.exp(2j * np.pi * rng.random()) * np.array([1, rng.choice((1j, -1j))])
-        places = (frame.scanner.positions - frame.grid.center) @ turn
-        dense = frame.scanner.replace(positions=np.c_[places.real, places.imag] + frame.grid.center)
-        return SparseScan(frame.signals[kept], dense.select(kept), frame.signals, dense, _cropped(rng, frame.grid))
+        return frame._replace(signals=frame.signals[kept], scanner=frame.scanner.select(kept))
 
 
-def load_dense_scans(path: Path, views: tuple[int, int] | None, **options: str | None) -> dict[str, list[SparseScan]]:
-    """Return each file's conditioned frames. `options` are those of `read`."""
+def turned(rng: np.random.Generator, frame: SparseScan) -> SparseScan:
+    """Turn and perhaps mirror a measured frame about its grid's middle, so that few scans go a long way."""
+    turn = np.exp(2j * np.pi * rng.random()) * np.array([1, rng.choice((1j, -1j))])
+    places = (frame.scanner.positions - frame.grid.center) @ turn
+    scanner = frame.scanner.replace(positions=np.c_[places.real, places.imag] + frame.grid.center)
+    return SparseScan(frame.signals, scanner, frame.signals, scanner, _cropped(rng, frame.grid))
+
+
+def load_ring_scans(path: Path, least: int, **options: str | None) -> dict[str, list[SparseScan]]:
+    """Return each file's conditioned frames, which need `least` views. `options` are those of `read`."""
     files: dict[str, list[SparseScan]] = {}
     size = 0
     for name, file in files_under(path).items():
@@ -83,7 +86,7 @@ def load_dense_scans(path: Path, views: tuple[int, int] | None, **options: str |
             header = stream.header
             if not isinstance(header, ChannelData) or not header.scanner.is_circular:
                 raise InputError(f"{file} is not the channel data of a ring or an arc: give --scanner to describe it")
-            scanner, least = header.scanner, max(_LEAST_DENSE, 2 * views[1] if views else 0)
+            scanner = header.scanner
             if len(scanner) < least:
                 raise InputError(f"{file} has {len(scanner)} views, too few to cut down: it needs {least} or more")
             if (size := size + 4 * header.values.size) > MAX_LOADED_BYTES:

@@ -19,12 +19,12 @@ _FLOOR = 3e-3  # Errors this far below the streaks earn nothing more, or the eas
 
 
 @dataclass(frozen=True)
-class _Operators:
+class Operators:
     """Keeps a batch's `Views` whole while its tensors are moved about."""
 
     views: tuple[Views, ...]
 
-    def to(self, *device: Any, **options: Any) -> "_Operators":
+    def to(self, *device: Any, **options: Any) -> "Operators":
         return self
 
 
@@ -33,7 +33,7 @@ class ViewBatch(NamedTuple):
 
     planes: Tensor
     target: Tensor
-    operators: _Operators
+    operators: Operators
 
 
 class ViewBatches(Dataset[ViewBatch]):
@@ -52,7 +52,7 @@ class ViewBatches(Dataset[ViewBatch]):
             planes.append(found.planes)
             targets.append(found.scaled(dense_image(scan.dense_signals, scan.dense_scanner, scan.grid)))
         return ViewBatch(
-            torch.from_numpy(np.stack(planes)), torch.from_numpy(np.stack(targets)), _Operators(tuple(operators))
+            torch.from_numpy(np.stack(planes)), torch.from_numpy(np.stack(targets)), Operators(tuple(operators))
         )
 
 
@@ -74,11 +74,13 @@ class Shown(torch.autograd.Function):
         return _each([views.adjoint for views in context.views], gradient), None
 
 
+def estimates_of(model: Refiner, batch: Any) -> list[Tensor]:
+    """Return each round's estimates, for a batch with `planes` and `operators`."""
+    return model.estimates(batch.planes, lambda estimate: Shown.apply(estimate, batch.operators.views))
+
+
 def refinement(model: Refiner, batch: ViewBatch) -> Tensor:
     """The logarithm of each scan's squared error, with a little of the earlier rounds'."""
-    estimates = torch.stack(
-        model.estimates(batch.planes, lambda estimate: Shown.apply(estimate, batch.operators.views))
-    )
-    errors = (estimates - batch.target)[..., MARGIN:-MARGIN, MARGIN:-MARGIN]
+    errors = (torch.stack(estimates_of(model, batch)) - batch.target)[..., MARGIN:-MARGIN, MARGIN:-MARGIN]
     losses = (errors.square().mean((2, 3, 4)) + _FLOOR).log().mean(1)
     return losses[-1] + 0.1 * losses[:-1].sum()

@@ -1,7 +1,7 @@
 """Which output each input gets, and running them all even if some fail."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,13 +21,22 @@ class Job:
     inputs: list[Path]
     output: Path
     preview: Path | None = None
+    uncertainty: Path | None = None
 
 
-def plan(inputs: Sequence[Path], output: Path, *, suffix: str | None = None, preview: Path | None = None) -> list[Job]:
+def plan(
+    inputs: Sequence[Path],
+    output: Path,
+    *,
+    suffix: str | None = None,
+    preview: Path | None = None,
+    uncertain: bool = False,
+) -> list[Job]:
     """Give all inputs to an output file, or each its own file in an output folder.
 
     In a folder, an output has its input's name and format. `suffix` chooses another format, and TIFF
     stands in for one that is lossy or not written. With several outputs, `preview` shows the first.
+    If `uncertain`, each output has a second one beside it, for its uncertainty.
     """
     files = [file for path in inputs for file in expand(path)]
     if preview is not None and preview.suffix.lower() not in _PICTURES:
@@ -39,12 +48,14 @@ def plan(inputs: Sequence[Path], output: Path, *, suffix: str | None = None, pre
             raise InputError(f"--format applies to an output folder, and {output} is a file")
     jobs = [Job([file], output / _output_name(file, suffix)) for file in files] if to_folder else [Job(files, output)]
     jobs[0] = Job(jobs[0].inputs, jobs[0].output, preview)
+    if uncertain:
+        names = [job.output.with_name(f"{without_suffix(Path(job.output.name))}-uncertainty.tif") for job in jobs]
+        jobs = [replace(job, uncertainty=name) for job, name in zip(jobs, names, strict=True)]
     taken: dict[str, Path] = {}
-    for source, target in [(job.inputs[0], job.output) for job in jobs] + [(Path("the preview"), preview)] * bool(
-        preview
-    ):
+    targets = [(job.inputs[0], target) for job in jobs for target in (job.output, job.uncertainty) if target]
+    for source, target in targets + [(Path("the preview"), preview or output)] * bool(preview):
         # Windows and macOS take names that differ only in case for the same file.
-        if (other := taken.setdefault(str(Path(target or "").absolute()).lower(), source)) is not source:
+        if (other := taken.setdefault(str(target.absolute()).lower(), source)) is not source:
             raise InputError(f"{other} and {source} would both be written to {target}: run them apart")
     return jobs
 
@@ -70,7 +81,7 @@ def run(jobs: Sequence[Job], work: Callable[[Job], T], *, overwrite: bool) -> It
     inputs = identities(path for job in jobs for path in job.inputs)
     for job in jobs:
         try:
-            for target in filter(None, (job.output, job.preview)):
+            for target in filter(None, (job.output, job.preview, job.uncertainty)):
                 check_output(target, overwrite=overwrite, inputs=inputs)
             yield job, work(job)
         except InputError as error:

@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from lumecho.core.errors import InputError
 from lumecho.core.presets import chosen_grid
 from lumecho.core.scans import Array, ChannelData, Image, Scan
 from lumecho.core.selecting import average_frames, select_views
-from lumecho.core.streams import S, Stream
+from lumecho.core.streams import S, Stream, one_frame
 from lumecho.io.formats import suffix_of
 from lumecho.io.reading import open_scans
 from lumecho.io.writing import write_stream
@@ -74,12 +75,12 @@ class Setup:
             yield stream
 
 
-class _Sample:
+class Sample:
     """Keeps the middle frame of a stream as it passes."""
 
     def __call__(self, stream: Stream[S]) -> Stream[S]:
         self.header: Scan = stream.header
-        self.number = stream.count // 2
+        self.count, self.number = stream.count, stream.count // 2
 
         def keep(place: slice, block: Array) -> None:
             if place.start <= self.number < place.stop:
@@ -89,23 +90,40 @@ class _Sample:
 
     def image(self) -> Image:
         """Return the frame, reconstructed if it holds signals."""
-        if isinstance(self.header, Image):
-            return Image(self.values, self.header.grid)
-        from lumecho.reconstruction.methods import energy_gains, reconstruct
+        frame = one_frame(self.header, self.number, self.values)
+        if isinstance(frame, Image):
+            return frame
+        from lumecho.reconstruction.methods import reconstruct
 
-        gains = energy_gains(self.header)
-        return reconstruct(ChannelData(self.values * (1 if gains is None else gains[self.number]), self.header.scanner))
+        return reconstruct(frame)
 
 
 def enhance_job(
-    job: Job, setup: Setup, progress: Progress, *, model: str | None = None, dtype: str | None = None
+    job: Job,
+    setup: Setup,
+    progress: Progress,
+    *,
+    model: str | None = None,
+    dtype: str | None = None,
+    temporal: bool = False,
 ) -> Image:
-    """Restore a job's inputs into its output, and return the output's header."""
+    """Restore a job's inputs into its output, with a check of the first frame, and return the output's header."""
     from lumecho.restoration.enhancing import enhance_stream
+    from lumecho.restoration.trust import check, uncertainty_stream
 
-    with setup.open(job) as stream:
-        source, before = stream.header, _Sample()
-        restored = enhance_stream(before(stream), model)
+    maps = {}
+    if job.uncertainty:
+        if temporal:
+            raise InputError("uncertainty is calibrated for single frames: drop it, or drop --temporal")
+        with setup.open(job) as stream:
+            maps["Uncertainty (90%)"] = _written(job.uncertainty, uncertainty_stream(stream, model), progress, None)
+    with setup.open(job) as opened:
+        source, before, blocks = opened.header, Sample(), iter(opened.finite().blocks)
+        first = next(blocks)
+        restored = enhance_stream(before(Stream(source, itertools.chain([first], blocks))), model, temporal=temporal)
+        found = {"check": check(one_frame(source, 0, first[0]), model)}
+        last = max(place for place, entry in enumerate(restored.header.record) if entry["step"] == "enhance")
+        record = tuple(entry | found if place == last else entry for place, entry in enumerate(restored.header.record))
         # A picture of whole numbers comes back in the same ones. The result stays within their range.
         if (
             suffix_of(job.output) in (".png", ".jpg", ".jpeg")
@@ -113,7 +131,8 @@ def enhance_job(
             and source.dtype.kind in "iu"
         ):
             dtype = dtype or source.dtype.name
-        return _finish(job, restored, progress, dtype, before)
+        after = _written(job.output, Stream(restored.header.replace(record=record), restored.blocks), progress, dtype)
+    return _finish(job, {"Input": before, "Restored": after}, maps)
 
 
 def reconstruct_job(
@@ -131,23 +150,24 @@ def reconstruct_job(
     with setup.open(job) as stream:
         if not isinstance(stream.header, ChannelData):
             raise InputError("does not describe its scanner: give --scanner, with a preset or a scanner file")
-        return _finish(
-            job,
-            reconstruct_stream(Stream(stream.header, stream.blocks), None, method, **options),
-            progress,
-            dtype,
-        )
+        images = reconstruct_stream(Stream(stream.header, stream.blocks), None, method, **options)
+        return _finish(job, {"": _written(job.output, images, progress, dtype)}, {})
 
 
-def _finish(
-    job: Job, result: Stream[Image], progress: Progress, dtype: str | None, before: _Sample | None = None
-) -> Image:
-    after = _Sample()
-    write_stream(job.output, after(result).watched(lambda place, _: progress(place.stop / result.count)), dtype=dtype)
+def _written(path: Path, result: Stream[Image], progress: Progress, dtype: str | None) -> Sample:
+    sample = Sample()
+    write_stream(path, sample(result).watched(lambda place, _: progress(place.stop / result.count)), dtype=dtype)
+    return sample
+
+
+def _finish(job: Job, panels: dict[str, Sample], maps: dict[str, Sample]) -> Image:
+    """Save the preview, and return the header of the last of `panels`."""
+    *_, last = panels.values()
     if job.preview:
         from lumecho.evaluation.pictures import save_panels
 
-        panels = {"Input": before.image(), "Restored": after.image()} if before else {"": after.image()}
-        frame = f", frame {after.number + 1} of {result.count}" * (result.count > 1)
-        save_panels(job.preview, panels, job.inputs[0].name + frame)
-    return result.header
+        shown, beside = ({name: sample.image() for name, sample in each.items()} for each in (panels, maps))
+        frame = f", frame {last.number + 1} of {last.count}" * (last.count > 1)
+        save_panels(job.preview, shown, job.inputs[0].name + frame, beside)
+    assert isinstance(last.header, Image)
+    return last.header
