@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from lumecho.physics.simulation import simulate
     from lumecho.reconstruction.focusing import autofocus
     from lumecho.reconstruction.methods import reconstruct
+    from lumecho.reconstruction.unmixing import unmix
     from lumecho.restoration.enhancing import enhance
+    from lumecho.restoration.live import Live
     from lumecho.restoration.trust import check, uncertainty
 
 __all__ = [
@@ -30,6 +32,7 @@ __all__ = [
     "Image",
     "Imaging",
     "InputError",
+    "Live",
     "Maet",
     "Scanner",
     "Transducer",
@@ -42,6 +45,7 @@ __all__ = [
     "reconstruct",
     "simulate",
     "uncertainty",
+    "unmix",
     "write",
 ]
 
@@ -52,6 +56,7 @@ _HOMES = {
     "Image": "core.scans",
     "Imaging": "core.scanner",
     "InputError": "core.errors",
+    "Live": "restoration.live",
     "Maet": "core.scanner",
     "Scanner": "core.scanner",
     "Transducer": "core.scanner",
@@ -63,6 +68,7 @@ _HOMES = {
     "reconstruct": "reconstruction.methods",
     "simulate": "physics.simulation",
     "uncertainty": "restoration.trust",
+    "unmix": "reconstruction.unmixing",
     "write": "io.writing",
 }
 

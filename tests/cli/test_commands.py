@@ -8,7 +8,7 @@ import PIL.Image
 import pytest
 from truth import brightest, circle, echoes, error, rician, spots
 
-from lumecho import enhance, read, write
+from lumecho import Image, enhance, read, write
 from lumecho.core import errors
 
 RING = 'sampling_rate_mhz = 40\ndetectors = {layout = "ring", count = 64, radius_mm = 20}'
@@ -159,3 +159,11 @@ def test_long_stacks_stream_in_flat_memory(here, source, target):
     assert 1024 * int(peak) < Path(f"a.{source}").stat().st_size < Path(f"b.{target}").stat().st_size + 2**20
     for path in here.iterdir():
         path.unlink()
+
+
+def test_a_volumes_preview_is_its_projection(cli, rng, monkeypatch):
+    drawn, volumes = [], rng.random((3, 4, 20, 30), np.float32)
+    monkeypatch.setattr("lumecho.evaluation.pictures.save_panels", lambda *arguments: drawn.extend(arguments))
+    write("v.tif", Image(volumes, axes="TZ"))
+    assert cli("enhance v.tif -o r.tif --model gaussian --preview p.png").code == 0 and "projection" in drawn[2]
+    np.testing.assert_array_equal(list(drawn[1].values()), [volumes[1].max(0), read("r.tif").values[1].max(0)])

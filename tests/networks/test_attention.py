@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 from truth import spots
@@ -7,6 +8,7 @@ import lumecho
 from lumecho.networks.adversaries import critic
 from lumecho.networks.attention import CNormAttention
 from lumecho.networks.normalisation import Normalised
+from lumecho.restoration.exporting import standalone
 from lumecho.training.export import save_bundle
 from lumecho.training.recipe import Recipe
 
@@ -51,6 +53,8 @@ def test_tiles_share_the_whole_frames_attention(tmp_path, rng):
     limits, image = torch.tensor([[frame.min(), frame.max()]]), torch.from_numpy(frame)[None, None]
     whole = model.eval()(image, limits).detach()[0, 0]
     np.testing.assert_allclose(lumecho.enhance(frame, tmp_path / "b", tile=64), whole, atol=4e-3)
+    exported = onnxruntime.InferenceSession(standalone(tmp_path / "b")).run(None, {"image": image.numpy()})[0]
+    np.testing.assert_allclose(exported[0, 0], whole, atol=4e-3)
     assert (model(image[:, :, :200], limits)[0, 0, :64] - whole[:64]).abs().max() > 0.04
 
 

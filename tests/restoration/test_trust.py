@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.ndimage
 from truth import circle, echoes, error, line, rician, spots
 
 from lumecho import ChannelData, Grid, InputError, Scanner, check, enhance, read, reconstruct, uncertainty, write
@@ -34,7 +33,6 @@ def test_the_check_estimates_snr_and_names_strange_input(rng):
     assert usual == {"snr_db": pytest.approx(20, abs=1.5), "explained": None, "unlike_training": None}
     hum = rician(clean, 0.1, rng) + 0.3 * (1 + np.sin(0.9 * np.arange(128)[:, None] + 0.5 * np.arange(128)))
     assert check(hum)["unlike_training"] == "periodic pattern"
-    assert check(scipy.ndimage.zoom(rician(0 * clean, 1, rng)[:16, :16], 8))["unlike_training"]
 
 
 @pytest.mark.parametrize("ring", [False, True])

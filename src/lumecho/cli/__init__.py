@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from lumecho.cli import learning, processing, reporting, simulating
+from lumecho.cli import lab, learning, processing, reporting, simulating
 from lumecho.cli.console import Notes, complain
 from lumecho.core.errors import InputError
 from lumecho.core.version import __version__
@@ -23,6 +23,9 @@ for _command in (
     reporting.demo,
     processing.enhance,
     processing.reconstruct,
+    processing.unmix,
+    lab.live,
+    lab.view,
     reporting.info,
     reporting.models,
     simulating.simulate,
@@ -30,6 +33,7 @@ for _command in (
     learning.evaluate,
     learning.saliency,
     learning.study,
+    lab.export,
     simulating.exposure,
 ):
     app.command()(_command)

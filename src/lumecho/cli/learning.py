@@ -135,6 +135,7 @@ def saliency(
     ):
         if isinstance(found, InputError):
             raise found
+        assert isinstance(found, dict)
         (console.show_json if as_json else console.show_facts)(found)
 
 
@@ -190,12 +191,15 @@ def study(
     clean: Clean = None,
     scene_pattern: ScenePattern = None,
     key: o.Key = None,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
     """Compare networks and write a report. Run again to resume."""
     require_extra("train")
     from lumecho.studies.protocol import Protocol
     from lumecho.studies.runner import run_study
+    from lumecho.workflows.executors import Workers
 
     plan = Protocol.find(protocol)
     if noisy or clean:
@@ -204,7 +208,7 @@ def study(
         )
     output = output or Path(f"study-{Path(protocol).stem}-{scale}")
     with console.progress("Study") as advance:
-        summary = run_study(plan, scale, output, progress=advance)
+        summary = run_study(plan, scale, output, workers=Workers(jobs, scheduler), progress=advance)
     if as_json:
         console.show_json(summary)
     else:

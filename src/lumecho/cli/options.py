@@ -1,16 +1,23 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from lumecho.core.errors import InputError
 
+if TYPE_CHECKING:
+    from lumecho.workflows.processing import Setup
+
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.", show_default=False)]
 Output = Annotated[Path, Option("--output", "-o", help="A file (several inputs make one stack), or a folder.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist. Never an input.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Jobs = Annotated[int, Option(min=1, max=1024, help="Processes that share the work on this machine.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers share the work.")]
+Model = Annotated[str | None, Option(help="A name from `lumecho models`, or a bundle's folder.")]
+Temporal = Annotated[bool, Option("--temporal", help="Use each frame's recent past too.")]
 Key = Annotated[str | None, Option(help="The array to take from a file that holds several.")]
 Axes = Annotated[str | None, Option(help="A letter for each stored axis, such as YXT, TYX or ND.")]
 Scanner = Annotated[str | None, Option(metavar="PRESET|FILE", help="acousticx, 1-ust, 8-ust, maet, or a TOML file.")]
@@ -47,3 +54,18 @@ def metres(text: str | None, flag: str, *, positive: bool = True) -> tuple[float
 def given(**values: Any) -> dict[str, Any]:
     """Return the options that the user set."""
     return {name: value for name, value in values.items() if value is not None}
+
+
+def setup(call: dict[str, Any]) -> "Setup":
+    """Gather those of a command's options that say how to read a scan."""
+    from lumecho.workflows.processing import Setup
+
+    shown = {name: call.get(name) for name in ("display", "f_number", "apodisation")}
+    return Setup(
+        **{name: call.get(name) for name in ("key", "axes", "scanner", "sound_speed", "views", "average")},
+        focus=call.get("focus") or ("sound-speed" if call.get("autofocus") else None),
+        fov=metres(call.get("fov_mm"), "--fov-mm"),
+        pixel=metres(call.get("pixel_mm"), "--pixel-mm"),
+        center=metres(call.get("center_mm"), "--center-mm", positive=False),
+        imaging=given(dynamic_range=call.get("dynamic_range_db"), **shown),
+    )

@@ -1,6 +1,6 @@
-"""``enhance`` and ``reconstruct``."""
+"""``enhance``, ``reconstruct`` and ``unmix``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +11,7 @@ from lumecho.cli import options as o
 from lumecho.core.errors import InputError, choose
 
 if TYPE_CHECKING:
-    from lumecho.core.scans import Image
+    from lumecho.core.scans import Image, Scan
 
 _FOCUS_UNITS = {"sound-speed": (1, "m/s"), "radius": (1e3, "mm"), "start-time": (1e6, "us")}
 
@@ -19,8 +19,8 @@ _FOCUS_UNITS = {"sound-speed": (1, "m/s"), "radius": (1e3, "mm"), "start-time": 
 def enhance(
     inputs: o.Inputs,
     output: o.Output,
-    model: Annotated[str | None, typer.Option(help="A name from `lumecho models`, or a bundle's folder.")] = None,
-    temporal: Annotated[bool, typer.Option("--temporal", help="Use each frame's recent past too.")] = False,
+    model: o.Model = None,
+    temporal: o.Temporal = False,
     uncertainty: Annotated[bool, typer.Option("--uncertainty", help="Also write NAME-uncertainty.tif.")] = False,
     key: o.Key = None,
     axes: o.Axes = None,
@@ -40,17 +40,21 @@ def enhance(
     dynamic_range_db: o.DynamicRange = None,
     f_number: o.FNumber = None,
     apodisation: o.Apodisation = None,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> int:
     """Restore images, or channel data."""
     call = dict(locals())
-    from lumecho.restoration.models import load_restorer
     from lumecho.workflows.processing import enhance_job
 
-    if model is not None:
-        load_restorer(model)  # A wrong name is said once, not for each file.
-    return _run(partial(enhance_job, model=model, dtype=dtype, temporal=temporal), "Enhancing", call)
+    return _run(
+        partial(enhance_job, model=model, dtype=dtype, temporal=temporal),
+        "Enhancing",
+        call,
+        ["uncertainty"] * uncertainty,
+    )
 
 
 def reconstruct(
@@ -78,6 +82,8 @@ def reconstruct(
     regularisation: Annotated[float | None, typer.Option(help="For --method model; 0.01 by default.")] = None,
     iterations: Annotated[int | None, typer.Option(help="For --method model; 20 by default.")] = None,
     dimensions: Annotated[int | None, typer.Option(help="For --method model: waves in 2 or 3.")] = None,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> int:
@@ -91,51 +97,79 @@ def reconstruct(
     return _run(partial(reconstruct_job, method=method, dtype=dtype, **options), "Reconstructing", call)
 
 
-def _run(work: Callable[..., "Image"], label: str, call: dict[str, Any]) -> int:
-    from lumecho.workflows import batches
-    from lumecho.workflows.processing import Setup
+def unmix(
+    inputs: o.Inputs,
+    output: o.Output,
+    wavelengths_nm: Annotated[str | None, typer.Option(metavar="NM,NM", help="In place of the file's own.")] = None,
+    threshold: Annotated[float, typer.Option(help="Mask saturation under this share of the peak.")] = 0.1,
+    pool: Annotated[float | None, typer.Option(help="Share spectra over this many pixels; 3 if restored.")] = None,
+    model: Annotated[str | None, typer.Option(help="Restore images first. Channel data always is.")] = None,
+    key: o.Key = None,
+    axes: o.Axes = None,
+    scanner: o.Scanner = None,
+    preview: o.Preview = None,
+    sound_speed: o.SoundSpeed = None,
+    fov_mm: o.Fov = None,
+    pixel_mm: o.Pixel = None,
+    center_mm: o.Center = None,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+) -> int:
+    """Map oxygen saturation and haemoglobin from two or more wavelengths."""
+    call = dict(locals())
+    from lumecho.io.formats import suffix_of
+    from lumecho.workflows.unmixing import unmix_job
 
-    setup = Setup(
-        **{name: call[name] for name in ("key", "axes", "scanner", "sound_speed", "views", "average")},
-        focus=call["focus"] or ("sound-speed" if call["autofocus"] else None),
-        fov=o.metres(call["fov_mm"], "--fov-mm"),
-        pixel=o.metres(call["pixel_mm"], "--pixel-mm"),
-        center=o.metres(call["center_mm"], "--center-mm", positive=False),
-        imaging=o.given(
-            dynamic_range=call["dynamic_range_db"],
-            **{name: call[name] for name in ("display", "f_number", "apodisation")},
-        ),
-    )
+    try:
+        wavelengths = wavelengths_nm and [float(part) / 1e9 for part in wavelengths_nm.split(",")]
+    except ValueError:
+        raise InputError(f"--wavelengths-nm is {wavelengths_nm!r}, expected numbers such as 750,850") from None
+    if suffix_of(output) in (".png", ".jpg", ".jpeg"):
+        raise InputError(f"{output} cannot hold masked values: choose .tif or .mat, and --preview for a picture")
+    work = partial(unmix_job, wavelengths=wavelengths or None, threshold=threshold, pool=pool, model=model)
+    return _run(work, "Unmixing", call | {"suffix": None if suffix_of(output) else "tif"}, ["oxy", "deoxy"])
+
+
+def _quietly(share: float) -> None:
+    pass
+
+
+def _run(work: Callable[..., "Image"], label: str, call: dict[str, Any], further: Sequence[str] = ()) -> int:
+    from lumecho.workflows import batches
+    from lumecho.workflows.executors import Workers
+
+    setup, workers = o.setup(call), Workers(call.get("jobs", 1), call.get("scheduler"))
     if setup.focus:
         choose(_FOCUS_UNITS, setup.focus, "--focus")
-    jobs = batches.plan(
-        call["inputs"],
-        call["output"],
-        suffix=call["suffix"],
-        preview=call["preview"],
-        uncertain=call.get("uncertainty", False),
+    settings = (label, setup.described(call.get("model")), work.keywords, further)  # type: ignore[attr-defined]
+    planned = batches.plan(
+        call["inputs"], call["output"], suffix=call["suffix"], preview=call["preview"], further=further
     )
+    jobs = [batches.marked(job, settings) for job in planned]
     results: list[dict[str, Any]] = []
     with console.progress(label) as advance:
 
-        def one(job: batches.Job) -> "Image":
-            return work(job, setup, lambda share: advance((len(results) + share) / len(jobs)))
+        def within(share: float) -> None:
+            advance((len(results) + share) / len(jobs))
 
-        for job, outcome in batches.run(jobs, one, overwrite=call["overwrite"]):
+        one = partial(work, setup=setup, progress=within if workers.are_here else _quietly)
+        for job, outcome in batches.run(jobs, one, overwrite=call["overwrite"], workers=workers):
             results.append({"inputs": list(map(str, job.inputs)), "output": str(job.output)})
+            within(0)
             if isinstance(outcome, InputError):
                 results[-1]["error"] = str(outcome)
                 console.complain(outcome)
                 continue
-            results[-1] |= {"shape": outcome.shape, "record": outcome.record}
+            header, skipped = (outcome.header, True) if isinstance(outcome, batches.Finished) else (outcome, False)
+            results[-1] |= {"shape": header.shape, "record": header.record, "skipped": skipped}
             if not call["as_json"]:
-                typer.echo(f"{job.output}: {_summary(outcome, setup.focus)}")
+                typer.echo(f"{job.output}: {'done before, ' * skipped}{_summary(header, setup.focus)}")
     if call["as_json"]:
         console.show_json(results)
     return 2 * any("error" in result for result in results)
 
 
-def _summary(image: "Image", focus: str | None) -> str:
+def _summary(image: "Scan", focus: str | None) -> str:
     from lumecho.core.scans import size_text
 
     steps = {entry["step"]: entry for entry in image.record}
@@ -150,11 +184,8 @@ def _summary(image: "Image", focus: str | None) -> str:
             f"autofocus found {focus.replace('-', ' ')} {found['value'] * factor:.5g} {unit} "
             f"(from {found['initial'] * factor:.5g})"
         )
-    found = steps.get("enhance", {}).get("check", {})
-    if found.get("snr_db") is not None:
-        parts.append(f"input SNR about {found['snr_db']:.0f} dB")
-    if found.get("explained") is not None:
-        parts.append(f"explains {found['explained']:.0%} of the signals")
-    if cause := found.get("unlike_training"):
-        parts.append(f"but the input is unlike the model's training data in its {cause}: do not trust this result")
+    if checked := steps.get("enhance", {}).get("check"):
+        from lumecho.restoration.trust import check_phrases
+
+        parts += check_phrases(checked)
     return ", ".join(parts)

@@ -37,6 +37,8 @@ def simulate(
     pixel_mm: o.Pixel = None,
     center_mm: o.Center = None,
     seed: Annotated[int, Option(min=0)] = 0,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Simulate an image's signals, training pairs of phantoms, or learned noise."""
@@ -44,6 +46,7 @@ def simulate(
     from lumecho.io.scanner_files import load_scanner
     from lumecho.synthesis.scans import Acquisition
     from lumecho.workflows import simulating
+    from lumecho.workflows.executors import Workers
 
     if noise and pressure and not (scanner or phantom):
         require_extra("train")
@@ -92,6 +95,7 @@ def simulate(
             count,
             seed=seed,
             overwrite=overwrite,
+            workers=Workers(jobs, scheduler),
             progress=advance,
         )
     typer.echo(f"{output}: {count} pairs in noisy and clean, with their phantoms and signals")

@@ -6,7 +6,12 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_EXTRAS = {"train": ("torch", "lightning", "safetensors", "onnx", "onnxscript")}
+_EXTRAS = {
+    "train": ("torch", "lightning", "safetensors", "onnx", "onnxscript"),
+    "export": ("onnx",),
+    "viewer": ("napari", "qtpy"),
+    "cluster": ("distributed",),
+}
 
 
 class InputError(ValueError):

@@ -53,6 +53,15 @@ class _Frames:
         if self.wavelengths is not None:
             object.__setattr__(self, "wavelengths", tuple(map(float, self.wavelengths)))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A header's stand-in for its values is pickled as one number, not spread out to their size."""
+        state = dict(vars(self))
+        return state if any(self.values.strides) else state | {"values": (self.values.flat[0], self.shape)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        values = state["values"]
+        vars(self).update(state, values=np.broadcast_to(*values) if isinstance(values, tuple) else values)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype, copy=copy)
 

@@ -12,6 +12,7 @@ from lumecho.core.scans import Array, Image
 from lumecho.io.atomic import atomic
 
 _MOST_PIXELS = 2048
+SATURATION = "Oxygen saturation"
 
 
 def colours(*frames: Array) -> tuple[str, Normalize]:
@@ -51,8 +52,12 @@ def save_panels(
     axes[0].set_ylabel("y (mm)" if grid else "row")
     for group in groups:
         own, axes = axes[: len(group)], axes[len(group) :]
-        colour_map, scale = colours(*(panel.values for panel in group.values()))
-        colour_map = colour_map if group is panels else "RdBu_r" if colour_map == "gray" else "viridis"
+        if SATURATION in group:
+            colour_map, scale = "coolwarm", Normalize(0, 1)
+            own[0].set_facecolor("black")
+        else:
+            colour_map, scale = colours(*(panel.values for panel in group.values()))
+            colour_map = colour_map if group is panels else "RdBu_r" if colour_map == "gray" else "viridis"
         for axis, (name, panel) in zip(own, group.items(), strict=True):
             shown = panel.values[:: -(-rows // _MOST_PIXELS), :: -(-columns // _MOST_PIXELS)]
             drawn = axis.imshow(shown, colour_map, norm=scale, extent=extent, aspect=width / height / shape)

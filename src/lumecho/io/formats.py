@@ -5,6 +5,7 @@ write has ``save(path, stream)`` too.
 """
 
 import re
+from collections.abc import Container
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -77,15 +78,25 @@ def writer_for(path: Path) -> ModuleType:
     return import_module(f"lumecho.io.{_WRITTEN[suffix_of(path)]}")
 
 
+def check_holds_stacks(path: Path) -> None:
+    """Refuse a name whose format holds only one frame, before a stack is made for it."""
+    if writer_for(path).__name__.rpartition(".")[2] in ("png", "jpeg", "text") or path.is_dir():
+        raise InputError(f"{path} cannot hold a stack: choose a file such as .tif, .h5 or .mat")
+
+
 def natural_key(path: Path) -> list[int | str]:
     """Sort ``frame2`` before ``frame12``, whatever the case."""
     parts = re.split(r"(\d+)", path.as_posix().lower())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def scans_in(folder: Path) -> list[Path]:
+def scans_in(folder: Path, but: Container[str] = ()) -> list[Path]:
     """Return a folder's scans in natural order, without hidden files, notes and other clutter."""
-    files = [path for path in folder.iterdir() if path.is_file() and not _CLUTTER.fullmatch(path.name)]
+    files = [
+        path
+        for path in folder.iterdir()
+        if path.name not in but and path.is_file() and not _CLUTTER.fullmatch(path.name)
+    ]
     files = [path for path in files if suffix_of(path) == ".msot"] or list(filter(_format_of, files))
     return sorted(files, key=natural_key)
 

@@ -6,6 +6,17 @@ from scipy.ndimage import gaussian_filter
 
 Floats = NDArray[np.float32]
 TEXTBOOK_NOISES = ("gaussian", "salt-and-pepper", "speckle", "poisson")
+_LAG = 3  # Far enough to see noise that is correlated between neighbours.
+
+
+def noise_level(frames: Floats) -> Floats:
+    """Estimate the RMS noise of each of (frames, rows, columns) from the median difference between nearby pixels."""
+    along = frames if frames.shape[2] > _LAG else frames.swapaxes(1, 2)
+    if along.shape[2] <= _LAG:
+        return np.zeros(len(frames), np.float32)
+    differences = np.abs(along[..., _LAG:] - along[..., :-_LAG]).reshape(len(frames), -1)
+    # The mean stands in where a threshold has left most differences at zero.
+    return np.asarray(np.maximum(np.median(differences, 1) / 0.9539, differences.mean(1) / 4), np.float32)
 
 
 def correlated_noise(rng: np.random.Generator, shape: tuple[int, ...], grain: tuple[float, float]) -> Floats:

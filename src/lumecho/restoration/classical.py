@@ -8,8 +8,6 @@ import numpy as np
 from lumecho.core.errors import check_range
 from lumecho.restoration.restorer import Floats, Restorer
 
-_LAG = 3  # Far enough to see noise that is correlated between neighbours.
-
 
 class Filter(Restorer):
     """A filter with one `strength`."""
@@ -40,15 +38,9 @@ class Filter(Restorer):
 
 class _NoiseScaled(Filter):
     def survey(self, frames: Floats, limits: Floats) -> Floats:
-        """Estimate each frame's noise from the median difference between pixels a little apart."""
-        axis = 2 if frames.shape[2] > _LAG else 1
-        along = np.moveaxis(frames, axis, 2)
-        if along.shape[2] <= _LAG:
-            return np.zeros((len(frames), 1), np.float32)
-        differences = np.abs(along[..., _LAG:] - along[..., :-_LAG]).reshape(len(frames), -1)
-        # The mean stands in where a threshold has left most differences at zero.
-        level = np.maximum(np.median(differences, 1) / 0.9539, differences.mean(1) / 4)
-        return np.asarray(level[:, None], np.float32)
+        from lumecho.physics.noise import noise_level
+
+        return noise_level(frames)[:, None]
 
 
 class Gaussian(Filter):

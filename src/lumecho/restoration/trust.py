@@ -88,3 +88,13 @@ def check(scan: Scan | ArrayLike, model: Model | None = None, grid: Grid | None 
         "explained": None if isinstance(frame, Image) else restorer.explained(frame, plain, restored),
         "unlike_training": restorer.unlike_training(frame, plain.values, restored.values),
     }
+
+
+def check_phrases(found: dict[str, Any]) -> list[str]:
+    """Return what `check` found, in words."""
+    phrases = {
+        "snr_db": "input SNR about {:.0f} dB",
+        "explained": "explains {:.0%} of the signals",
+        "unlike_training": "but the input is unlike the model's training data in its {}: do not trust this result",
+    }
+    return [phrase.format(found[name]) for name, phrase in phrases.items() if found.get(name) is not None]

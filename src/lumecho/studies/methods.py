@@ -40,8 +40,12 @@ class Method:
             raise InputError(f"{self.label} needs channel data, which only a set simulated with `views` has")
         return enhance(example.signals, self.model).values
 
+    @property
+    def is_ready(self) -> bool:
+        return self.recipe is None or (Path(self.model) / bundle.MANIFEST).exists()
+
     def prepare(self) -> None:
-        if self.recipe and not (Path(self.model) / bundle.MANIFEST).exists():
+        if self.recipe and not self.is_ready:
             _log.info("training %s, fold %d", self.label, self.recipe.seed + 1)
             train(self.recipe, Path(self.model), examples=self.examples)
 

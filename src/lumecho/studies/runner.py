@@ -20,9 +20,11 @@ from lumecho.training.composing import VIEW_TUNING
 from lumecho.training.examples import Example, fingerprint, shuffled
 from lumecho.training.recipe import Recipe
 from lumecho.workflows.evaluating import BLANK, INPUT
+from lumecho.workflows.executors import HERE, Workers
 
 FORMAT_VERSION = 1
 _MARK = "study.json"
+_TRAINING_SHARE = 0.9
 
 
 class _Study:
@@ -114,7 +116,12 @@ def _claim(folder: Path) -> None:
 
 
 def run_study(
-    protocol: Protocol, scale: str, folder: Path, *, progress: Callable[[float], None] = lambda share: None
+    protocol: Protocol,
+    scale: str,
+    folder: Path,
+    *,
+    workers: Workers = HERE,
+    progress: Callable[[float], None] = lambda share: None,
 ) -> dict[str, Any]:
     """Do what is still to do of a study, write its tables and report into `folder`, and return its summary."""
     study = _Study(protocol, choose(protocol.scales, scale, "scale"), folder)
@@ -131,16 +138,18 @@ def run_study(
     level = quiet.level
     quiet.setLevel(logging.WARNING)
     try:
+        untrained = {method.model: method for _, _, method in work if not method.is_ready}
+        for number, _ in enumerate(workers.map(Method.prepare, untrained.values()), 1):
+            progress(_TRAINING_SHARE * number / len(untrained))
         for number, (experiment, fold, method) in enumerate(work):
             tests = {name: study.tested(experiment, name, fold) for name in experiment.tests}
-            method.prepare()
             for name, examples in tests.items():
                 results.add(experiment.name, name, method.label, fold + 1, examples, study.scores(method, examples))
                 if not fold:
                     results.show(experiment.name, name, method.label, examples[0], method.restore(examples[0]))
                 if experiment.points_mm and method.model != BLANK:
                     results.measure(experiment, method.label, examples[0], method.restore(examples[0]))
-            progress((number + 1) / len(work))
+            progress(_TRAINING_SHARE + (1 - _TRAINING_SHARE) * (number + 1) / len(work))
     finally:
         quiet.setLevel(level)
     first = protocol.experiments[0]

@@ -78,7 +78,7 @@ def _saved(rng: np.random.Generator, noisy: Floats, clean: Floats, level: Floats
         noisy, clean = (np.maximum(frame, 0) for frame in _resampled(rng, (noisy, clean)))
     display = rng.random()
     if display < 0.12:
-        floor = min(noisy.max() * 10 ** -rng.uniform(0.9, 3), level.mean())
+        floor = min(noisy.max() * 10 ** -rng.uniform(0.9, 3), level.mean()) or 1
         noisy, clean = (np.log(np.maximum(frame / floor, 1)) for frame in (noisy, clean))
     elif display < 0.16:
         gamma = rng.uniform(0.5, 0.9)

@@ -53,7 +53,7 @@ class Calibration(Trainee):
             assert not isinstance(self.judged, Refiner)
             with torch.autocast(batch.noisy.device.type, enabled=False):  # Rounding would pass for error.
                 restored = self.judged(batch.noisy, batch.limits)
-            return batch.noisy, batch.limits, restored, self.judged.reachable(batch.clean, batch.limits)
+            return batch.noisy, batch.limits, restored, batch.clean
         assert isinstance(self.judged, Refiner)
         images = torch.stack([batch.planes[:, 2:4], estimates_of(self.judged, batch)[-1], batch.target])
         real, imaginary = images[..., MARGIN:-MARGIN, MARGIN:-MARGIN].chunk(2, 2)

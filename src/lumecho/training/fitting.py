@@ -4,17 +4,11 @@ import hashlib
 import logging
 import os
 import shutil
-import sys
-import tempfile
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import lightning
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.strategies import DDPStrategy
 
 from lumecho.core.errors import InputError
 from lumecho.io.atomic import check_output
@@ -27,8 +21,8 @@ from lumecho.training.curves import history_files
 from lumecho.training.examples import Example
 from lumecho.training.export import Model, copy_bundle, load_model, new_model, save_bundle
 from lumecho.training.held_views import HeldViews
+from lumecho.training.launching import fit, launched
 from lumecho.training.objectives import ADVERSARIAL, OBJECTIVES, UNCERTAINTY, halves_match, power_match
-from lumecho.training.optimisers import has_bfloat16
 from lumecho.training.recipe import PATHS, Data, Recipe
 from lumecho.training.sources import Sources, image_sources, view_sources_of
 from lumecho.training.task import Outcome, Progress, Task
@@ -59,11 +53,12 @@ def train(
     workers
         Processes that make batches beside the training one. They do not change the result.
     devices
-        GPUs, or CPU processes, that each take a batch of every step.
+        GPUs, or CPU processes, that each take a batch of every step. Under ``torchrun`` its processes do.
     """
     check_output(output, overwrite=overwrite)
     if output.exists() and not bundle.holds_only_a_bundle(output):
         raise InputError(f"{output} holds more than a bundle, so it is not replaced: choose another output")
+    devices = launched() or devices
     torch.manual_seed(recipe.seed)
     if recipe.start_from is None:
         model = new_model(recipe.network, recipe.normalisation)
@@ -94,14 +89,15 @@ def train(
     if outcome.history:
         _log.info("resuming after epoch %d", len(outcome.history))
     if not outcome.finished:
-        _fit(
+        fit(
             Task(trained, recipe.fit, sources, outcome, checkpoint, workers, progress if devices == 1 else None),
             devices,
         )
-        outcome = _outcome(checkpoint)
+        outcome = outcome if launched() else _outcome(checkpoint)
     trained.load_state_dict(outcome.weights)
-    _save(output, recipe, trained, sources, outcome)
-    shutil.rmtree(checkpoint.parent)
+    if not launched() or os.environ["RANK"] == "0":
+        _save(output, recipe, trained, sources, outcome)
+        shutil.rmtree(checkpoint.parent)
     return outcome
 
 
@@ -155,46 +151,3 @@ def _outcome(checkpoint: Path) -> Outcome:
         return Outcome(**SafeCheckpoints().load_checkpoint(checkpoint)["outcome"])
     except Exception as error:  # safetensors has an error class of its own, under Exception.
         raise InputError(f"{checkpoint} is damaged ({error}): delete its folder to start again") from error
-
-
-class _LocalDDP(DDPStrategy):
-    """Processes of one machine that meet through a file and talk over loopback, so no port is open to others."""
-
-    def __init__(self, meeting: Path, *, in_turns: bool) -> None:
-        super().__init__(start_method="spawn", find_unused_parameters=in_turns)
-        self.meeting = meeting.as_uri()
-
-    def setup_distributed(self) -> None:
-        self.set_world_ranks()
-        if sys.platform != "win32":
-            for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
-                os.environ[name] = "lo0" if sys.platform == "darwin" else "lo"
-        backend = self._get_process_group_backend()
-        torch.distributed.init_process_group(backend, self.meeting, world_size=self.world_size, rank=self.global_rank)
-        super().setup_distributed()
-
-
-def _fit(task: Task, devices: int) -> None:
-    device, fit = "cuda" if torch.cuda.is_available() else "cpu", task.settings
-    if device == "cuda" and devices > torch.cuda.device_count():
-        raise InputError(f"devices is {devices}, but this machine has {torch.cuda.device_count()} GPUs")
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings(), tempfile.TemporaryDirectory(prefix="lumecho-") as scratch:
-        warnings.filterwarnings("ignore", module="lightning")
-        trainer = lightning.Trainer(
-            accelerator=device,
-            devices=devices,
-            strategy=_LocalDDP(Path(scratch) / "meeting", in_turns=task.trainee.in_turns) if devices > 1 else "auto",
-            precision="bf16-mixed" if fit.precision == "auto" and has_bfloat16(device) else "32-true",
-            max_epochs=fit.epochs,
-            gradient_clip_val=1.0,
-            plugins=[SafeCheckpoints(), LightningEnvironment()],
-            default_root_dir=scratch,
-            use_distributed_sampler=False,
-            logger=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-        )
-        trainer.fit(task, ckpt_path=task.checkpoint if task.outcome.history else None)

@@ -24,7 +24,7 @@ def saliency_job(job: Job, setup: Setup, region: Region, model: str | None) -> d
         sample = Sample()
         for _ in sample(Stream(stream.header, stream.blocks).finite()).blocks:
             pass
-    frame = sample.image()
+    frame = sample.image
     model = model or default_model(frame)
     shares, restored = saliency(frame.values, region, model), enhance(frame, model)
     bounds = [[part.start, part.stop] for part in region]

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lumecho.core.errors import InputError
 from lumecho.core.presets import chosen_grid
 from lumecho.core.scans import Array, ChannelData, Image, Scan
@@ -15,7 +17,7 @@ from lumecho.core.streams import S, Stream, one_frame
 from lumecho.io.formats import suffix_of
 from lumecho.io.reading import open_scans
 from lumecho.io.writing import write_stream
-from lumecho.workflows.batches import Job
+from lumecho.workflows.batches import MARK, Job
 
 Progress = Callable[[float], None]
 
@@ -58,6 +60,19 @@ class Setup:
         signals = signals if self.views is None else select_views(signals, self.views)
         return signals if self.average is None else average_frames(signals, self.average or None)
 
+    def described(self, model: str | None) -> str:
+        """Return a text that changes with these settings, the scanner's file or the model. Wrong names are refused."""
+        found: list[Any] = [self]
+        if self.scanner:
+            from lumecho.io.scanner_files import ScannerFile
+
+            found.append(ScannerFile.find(self.scanner))
+        if model:
+            from lumecho.restoration.models import load_restorer
+
+            found.append(load_restorer(model).settings())
+        return repr(found)
+
     @contextmanager
     def open(self, job: Job) -> Iterator[Stream[Scan]]:
         """Open a job's inputs, adjusted and focused."""
@@ -76,26 +91,42 @@ class Setup:
 
 
 class Sample:
-    """Keeps the middle frame of a stream as it passes."""
+    """Keeps the middle frame of a stream as it passes; of a volume, the greatest values through its slices."""
 
     def __call__(self, stream: Stream[S]) -> Stream[S]:
-        self.header: Scan = stream.header
-        self.count, self.number = stream.count, stream.count // 2
+        header = self.header = stream.header
+        numbers = np.arange(stream.count).reshape(header.shape[:-2])
+        if "Z" in header.axes:
+            chosen = set(
+                numbers[*(np.s_[:] if a == "Z" else n // 2 for a, n in zip(header.axes, numbers.shape, strict=True))]
+                .ravel()
+                .tolist()
+            )
+            self.caption = ", maximum-intensity projection"
+        else:
+            chosen = {stream.count // 2}
+            self.caption = f", frame {stream.count // 2 + 1} of {stream.count}" * (stream.count > 1)
 
         def keep(place: slice, block: Array) -> None:
-            if place.start <= self.number < place.stop:
-                self.values = block[self.number - place.start].copy()
+            for number in sorted(chosen.intersection(range(place.start, place.stop))):
+                frame = one_frame(header, number, block[number - place.start].copy())
+                if isinstance(frame, ChannelData):
+                    from lumecho.reconstruction.methods import reconstruct
+
+                    frame = reconstruct(frame)
+                first = number == min(chosen)
+                self.image: Image = frame if first else frame.replace(values=np.fmax(frame.values, self.image.values))
 
         return stream.watched(keep)
 
-    def image(self) -> Image:
-        """Return the frame, reconstructed if it holds signals."""
-        frame = one_frame(self.header, self.number, self.values)
-        if isinstance(frame, Image):
-            return frame
-        from lumecho.reconstruction.methods import reconstruct
 
-        return reconstruct(frame)
+def written(job: Job, path: Path, result: Stream[Image], progress: Progress, dtype: str | None = None) -> Sample:
+    """Write a result with its job's mark in its last step, and return its sample."""
+    *earlier, last = result.header.record
+    sample, header = Sample(), result.header.replace(record=(*earlier, last | ({MARK: job.mark} if job.mark else {})))
+    counted = sample(Stream(header, result.blocks)).watched(lambda place, _: progress(place.stop / result.count))
+    write_stream(path, counted, dtype=dtype)
+    return sample
 
 
 def enhance_job(
@@ -112,15 +143,16 @@ def enhance_job(
     from lumecho.restoration.trust import check, uncertainty_stream
 
     maps = {}
-    if job.uncertainty:
+    if path := job.further.get("uncertainty"):
         if temporal:
             raise InputError("uncertainty is calibrated for single frames: drop it, or drop --temporal")
         with setup.open(job) as stream:
-            maps["Uncertainty (90%)"] = _written(job.uncertainty, uncertainty_stream(stream, model), progress, None)
+            maps["Uncertainty (90%)"] = written(job, path, uncertainty_stream(stream, model), progress).image
     with setup.open(job) as opened:
         source, before, blocks = opened.header, Sample(), iter(opened.finite().blocks)
         first = next(blocks)
-        restored = enhance_stream(before(Stream(source, itertools.chain([first], blocks))), model, temporal=temporal)
+        stream = Stream(source, itertools.chain([first], blocks))
+        restored = enhance_stream(before(stream) if job.preview else stream, model, temporal=temporal)
         found = {"check": check(one_frame(source, 0, first[0]), model)}
         last = max(place for place, entry in enumerate(restored.header.record) if entry["step"] == "enhance")
         record = tuple(entry | found if place == last else entry for place, entry in enumerate(restored.header.record))
@@ -131,7 +163,9 @@ def enhance_job(
             and source.dtype.kind in "iu"
         ):
             dtype = dtype or source.dtype.name
-        after = _written(job.output, Stream(restored.header.replace(record=record), restored.blocks), progress, dtype)
+        after = written(
+            job, job.output, Stream(restored.header.replace(record=record), restored.blocks), progress, dtype
+        )
     return _finish(job, {"Input": before, "Restored": after}, maps)
 
 
@@ -151,23 +185,16 @@ def reconstruct_job(
         if not isinstance(stream.header, ChannelData):
             raise InputError("does not describe its scanner: give --scanner, with a preset or a scanner file")
         images = reconstruct_stream(Stream(stream.header, stream.blocks), None, method, **options)
-        return _finish(job, {"": _written(job.output, images, progress, dtype)}, {})
+        return _finish(job, {"": written(job, job.output, images, progress, dtype)}, {})
 
 
-def _written(path: Path, result: Stream[Image], progress: Progress, dtype: str | None) -> Sample:
-    sample = Sample()
-    write_stream(path, sample(result).watched(lambda place, _: progress(place.stop / result.count)), dtype=dtype)
-    return sample
-
-
-def _finish(job: Job, panels: dict[str, Sample], maps: dict[str, Sample]) -> Image:
+def _finish(job: Job, panels: dict[str, Sample], maps: dict[str, Image]) -> Image:
     """Save the preview, and return the header of the last of `panels`."""
     *_, last = panels.values()
     if job.preview:
         from lumecho.evaluation.pictures import save_panels
 
-        shown, beside = ({name: sample.image() for name, sample in each.items()} for each in (panels, maps))
-        frame = f", frame {last.number + 1} of {last.count}" * (last.count > 1)
-        save_panels(job.preview, shown, job.inputs[0].name + frame, beside)
+        shown = {name: sample.image for name, sample in panels.items()}
+        save_panels(job.preview, shown, job.inputs[0].name + last.caption, maps)
     assert isinstance(last.header, Image)
     return last.header

@@ -1,0 +1,49 @@
+"""``lumecho unmix``: from a file with several wavelengths to maps of haemoglobin and saturation."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lumecho.core.scans import ChannelData, Image
+from lumecho.core.streams import Stream
+from lumecho.evaluation.pictures import SATURATION, save_panels
+from lumecho.reconstruction.unmixing import Unmixed, unmix_stream
+from lumecho.restoration.enhancing import enhance_stream
+from lumecho.workflows.batches import Job
+from lumecho.workflows.processing import Progress, Setup, written
+
+
+def unmix_job(
+    job: Job,
+    setup: Setup,
+    progress: Progress,
+    *,
+    wavelengths: Sequence[float] | None = None,
+    threshold: float = 0.1,
+    pool: float | None = None,
+    model: str | None = None,
+) -> Image:
+    """Write the saturation and the two pigments. Channel data is enhanced first, and images if a model is named."""
+    paths: list[Path] = [job.output, *job.further.values()]
+    samples = {}
+    for number, (part, path) in reversed(list(enumerate(zip(Unmixed._fields, paths, strict=True)))):
+        with setup.open(job) as stream:
+            header = stream.header
+            images = (
+                enhance_stream(stream, model)
+                if model or isinstance(header, ChannelData)
+                else Stream(header, stream.blocks)
+            )
+            result = unmix_stream(images, part, wavelengths, threshold, pool)
+            samples[part] = written(job, path, result, lambda share, done=2 - number: progress((done + share) / 3))  # type: ignore[misc]
+    saturation = samples.pop("saturation")
+    if job.preview:
+        panels = {name.capitalize(): sample.image for name, sample in reversed(samples.items())}
+        shown = saturation.image
+        if "Z" in saturation.header.axes:  # A projection of saturations would show only the highest.
+            oxy, deoxy = (panel.values for panel in panels.values())
+            shown = shown.replace(values=np.where(np.isnan(shown.values), np.nan, oxy / (oxy + deoxy + 1e-37)))
+        save_panels(job.preview, panels, job.inputs[0].name + saturation.caption, {SATURATION: shown})
+    assert isinstance(saturation.header, Image)
+    return saturation.header
