@@ -18,7 +18,7 @@ def scans(model: str) -> list[tuple[lumecho.Image | lumecho.ChannelData, np.ndar
     manifest = read_manifest(find_bundle(model))
     if manifest.views:
         rng, found = np.random.default_rng(77), []
-        for _ in range(FRAMES // 3):
+        for _ in range(FRAMES // 2):
             scan = random_scan(rng, random_sinogram(rng), random_sinogram(rng), 192, (12, 200))
             truth = dense_image(scan.dense_signals, scan.dense_scanner, scan.grid)
             if abs(picture_phase(truth).real) > 0.5:  # Signals whose phase leaves a picture to see.

@@ -16,6 +16,13 @@ class Ran(NamedTuple):
     err: str
 
 
+@pytest.fixture(autouse=True)
+def threaded_kernels(request, monkeypatch):
+    """`make test` gives each of its processes one thread, but the kernels must be tried on several."""
+    if request.path.parent.name in ("physics", "reconstruction", "restoration"):
+        monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

@@ -1,12 +1,15 @@
 """Files that version 1 of each format wrote. They must always open, so they are never made again."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from truth import circle, echoes, error
 
-from lumecho import Grid, enhance, load_scanner, read
+from lumecho import ChannelData, Grid, Scanner, enhance, load_scanner, read
 from lumecho.networks.normalisation import frame_range
 from lumecho.training.export import load_model
 
@@ -37,3 +40,16 @@ def test_bundle():
     expected, frame = np.load(V1 / "bundle-output.npy"), torch.from_numpy(VALUES[:1, :1])
     np.testing.assert_allclose(enhance(VALUES[0, 0], V1 / "bundle"), expected, atol=1e-4)
     np.testing.assert_allclose(load_model(V1 / "bundle")(frame, frame_range(frame)).detach()[0, 0], expected, atol=1e-4)
+
+
+def test_bundle_for_few_views():
+    positions = circle(16, 0.02)
+    data = ChannelData(echoes(positions, [(1e-3, 0)]), Scanner(positions, 40e6))
+    assert error(enhance(data, V1 / "view-bundle", Grid(24, 2e-4)), np.load(V1 / "view-bundle-output.npy")) < 1e-3
+
+
+def test_study_goes_on_without_training_again(cli):
+    stored = json.loads((shutil.copytree(V1 / "study", Path("study")) / "study.json").read_text())
+    ran = cli("study", V1 / "study.toml", "-o", "study", "--json")
+    assert "training" not in ran.err and len(list(Path("study/runs").iterdir())) == 1
+    assert json.loads(ran.out)["results"] == stored["results"]

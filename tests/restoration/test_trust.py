@@ -48,7 +48,9 @@ def test_the_check_tells_whether_the_result_explains_the_signals(rng, ring):
 def test_the_command_writes_the_map_and_says_what_it_found(cli, rng):
     write("a.tif", frames := np.array([rician(spots(), 0.2, rng) for _ in range(2)], "f4"))
     ran = cli("enhance a.tif -o b.mat --uncertainty --preview p.png")
-    assert "input SNR about 14 dB" in ran.out and read("b.mat").record[-1]["check"] == check(frames)
+    assert f"input SNR about {check(frames)['snr_db']:.0f} dB" in ran.out and read("b.mat").record[-1][
+        "check"
+    ] == check(frames)
     np.testing.assert_allclose(read("b-uncertainty.tif"), uncertainty(frames), rtol=1e-4)
     Path("b.mat").unlink()
     assert "b-uncertainty.tif exists" in cli("enhance a.tif -o b.mat --uncertainty").err

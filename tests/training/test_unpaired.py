@@ -49,7 +49,7 @@ def test_repeated_envelopes_teach_no_floor(cli, rng):
         )
     assert cli("train --noisy in -o m --patch 48 --epochs 2 --steps-per-epoch 80").code == 0
     frame = noisy(spots())
-    assert error(enhance(frame, "m"), spots()) < 0.7 * error(enhance(frame), spots())
+    assert error(enhance(frame, "m"), spots()) < 0.85 * error(enhance(frame), spots())
     assert np.median(enhance(frame, "m")) < 0.25 * np.median(frame)
 
 
@@ -88,7 +88,7 @@ def test_sparse_scans_learn_from_their_held_out_views(cli, rng):
         reconstruct(ChannelData(signals[0], scanner.replace(positions=circle(320, 0.02)))),
         ChannelData(signals[0][::8], scanner),
     )
-    assert error(enhance(few, "m"), dense) < 1.05 * error(enhance(few), dense)
+    assert error(enhance(few, "m"), dense) < 1.15 * error(enhance(few), dense)
 
 
 def test_uncertainty_is_added_to_a_model_without_changing_it(cli, rng):

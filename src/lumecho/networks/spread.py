@@ -8,7 +8,7 @@ from lumecho.networks.base import Network
 from lumecho.networks.levels import Levels
 from lumecho.networks.normalisation import Normalised
 
-_CELL, _WIDTHS = 16, (16, 32, 48)
+_CELL, _WIDTHS, _GAIN = 16, (16, 32, 48), 3
 
 
 def _level(values: Tensor) -> Tensor:
@@ -33,7 +33,7 @@ class _Widths(Network, Levels):
         size = (restored.abs() / level + 1e-2).log()
         seen = [((plain - restored) / level).clamp(-6, 6), size / 2, restored.sign() * size.clamp_min(0), 2 * restored]
         features = self.through(functional.relu(self.stem(torch.cat([*seen, level.log() / 3 + 1], 1))))
-        return 3 * functional.pixel_shuffle(self.head(features), 2).float() + level.log() - 1
+        return _GAIN * functional.pixel_shuffle(self.head(features), 2).float() + level.log() - 1
 
 
 class Spread(Normalised):
@@ -41,6 +41,10 @@ class Spread(Normalised):
 
     def __init__(self) -> None:
         super().__init__(_Widths())
+
+    def widen(self, logarithm: float) -> None:
+        """Multiply all half-widths by the exponential of a number."""
+        self.get_parameter("network.head.bias").data += logarithm / _GAIN
 
     def log_widths(self, image: Tensor, limits: Tensor, restored: Tensor) -> Tensor:
         """Return the half-widths' logarithms, on the scale of `units`."""

@@ -22,6 +22,7 @@ from lumecho.reconstruction.sparse import gaps, interpolated
 MARGIN = 8  # Pixels on each side of a grid in which an estimate is not to be trusted.
 _BINS_PER_PIXEL = 2.37  # A simple ratio would beat with the lattice of pixels.
 _FADE = 10
+HELD_EVERY = 5
 
 
 def _planes(values: Array) -> Array:
@@ -39,12 +40,14 @@ class Views:
     Calling it shows an image as these views would: scanned, filtered and back-projected. It does so in
     two bands, both above what the views sample fully. The first is flat, so a point keeps its height
     among its streaks. The second falls with frequency, so a streak has about the height that explains it.
+    The bands are those of views `band_gap` radians apart, by default these.
     """
 
-    def __init__(self, scanner: Scanner, grid: Grid, samples: int) -> None:
+    def __init__(self, scanner: Scanner, grid: Grid, samples: int, *, band_gap: float | None = None) -> None:
         self.grid, self.positions, pixel = grid, scanner.positions, grid.spacing[0]
         self.order, before, after = gaps(scanner)
         self.gap = float(after.mean())
+        self._band_gap = band_gap or self.gap
         self.weights = np.empty(len(scanner), np.float32)
         self.weights[self.order] = (before + after) / (2 * self.gap)
 
@@ -68,7 +71,7 @@ class Views:
 
     def bands(self, frequencies: Array) -> Array:
         """Return the two bands' gains at frequencies in cycles a metre."""
-        aliasing = frequencies * self.gap * math.sqrt(math.prod(self.grid.size))
+        aliasing = frequencies * self._band_gap * math.sqrt(math.prod(self.grid.size))
         held = np.sin(np.pi / 2 * np.clip((0.55 - frequencies * self.grid.spacing[0]) / 0.15, 0, 1)) ** 2
         flat = -np.expm1(-4 * aliasing**2) * held
         return np.array([flat, 2 * flat / np.hypot(1, aliasing)])
@@ -102,7 +105,7 @@ class Evidence(NamedTuple):
 
     def scaled(self, image: Array) -> Array:
         """Return a complex image as two planes in this unit."""
-        return _planes((image / np.complex64(self.unit))[None])
+        return _planes((image / np.complex64(self.unit or 1))[None])
 
     def unscaled(self, planes: Array) -> Array:
         """Return two planes in this unit as the real and imaginary part in the signals' own."""
@@ -151,8 +154,29 @@ def evidence(signals: Array, scanner: Scanner, views: Views) -> Evidence:
     images = _complex(np.concatenate([smooth, delay_and_sum(parts, scanner, grid, False)]))
 
     turn, unevenness = picture_phase(images[0]), np.abs(images[4])
-    level = math.sqrt(np.mean(unevenness**2) + 0.01 * np.mean(np.abs(images[1]) ** 2)) or 1.0
+    level = math.sqrt(np.mean(unevenness**2) + 0.01 * np.mean(np.abs(images[1]) ** 2))
+    unit, level = complex(peak * level * turn), level or 1.0  # Silence has a unit of 0, and so stays silence.
     gap = np.log1p(distances * np.float32(views.gap / grid.spacing[0])) - 1.5
     place = np.broadcast_arrays(*(np.clip(3 * along / scanner.radii.mean(), -3, 3) for along in (x, y)))
     planes = [*_planes(images[:4] / np.complex64(level * turn)), unevenness / level, gap, *place]
-    return Evidence(np.array(planes, np.float32), complex(peak * level * turn))
+    return Evidence(np.array(planes, np.float32), unit)
+
+
+class HeldOut(NamedTuple):
+    """The evidence of most `views`, and the falling band of the `others` in its unit."""
+
+    views: Views
+    given: Evidence
+    others: Views
+    band: Array
+
+
+def held_out(signals: Array, scanner: Scanner, grid: Grid, first: int) -> HeldOut:
+    """Prepare a frame without every fifth view, so that an estimate can be tried on views that it has not seen."""
+    held = np.zeros(len(scanner), bool)
+    held[gaps(scanner)[0][first::HELD_EVERY]] = True
+    parts = [(signals[side], scanner.select(side)) for side in (~held, held)]
+    views = [Views(parts[0][1], grid, signals.shape[-1])]
+    views.append(Views(parts[1][1], grid, signals.shape[-1], band_gap=views[0].gap))
+    given, others = (evidence(*part, own) for part, own in zip(parts, views, strict=True))
+    return HeldOut(views[0], given, views[1], given.scaled(_complex(others.unscaled(others.planes[6:8]))[0]))

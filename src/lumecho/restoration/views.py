@@ -10,7 +10,7 @@ from lumecho.core.streams import Stream
 from lumecho.physics.transducer import set_back
 from lumecho.reconstruction.beamformers import delay_and_sum
 from lumecho.reconstruction.conditioning import condition
-from lumecho.reconstruction.evidence import MARGIN, Evidence, Views, evidence
+from lumecho.reconstruction.evidence import HELD_EVERY, MARGIN, Evidence, Views, evidence, held_out
 from lumecho.reconstruction.fields import resampled, working_grid
 from lumecho.reconstruction.methods import formed
 from lumecho.reconstruction.sparse import gaps, is_dense
@@ -44,8 +44,10 @@ class ViewRestorer(BundleRestorer):
             return delay_and_sum(signals, scanner, grid, analytic)
         images = []
         for frame in signals[:: 1 + analytic]:
-            views, found, estimate = self._refined(frame, scanner, grid)
-            images.append(resampled(found.unscaled(estimate)[: 1 + analytic], views.grid, grid))
+            placed, field = self._placed(frame, scanner, grid)
+            views = Views(placed, field, frame.shape[-1])
+            found = evidence(frame, placed, views)
+            images.append(resampled(found.unscaled(self._refined(views, found))[: 1 + analytic], field, grid))
         return np.concatenate(images)
 
     @property
@@ -53,27 +55,34 @@ class ViewRestorer(BundleRestorer):
         assert self.manifest.views is not None
         return self.manifest.views
 
-    def _refined(self, signals: Array, scanner: Scanner, grid: Grid) -> tuple[Views, Evidence, Array]:
-        field, scanner = working_grid(signals, scanner, grid), set_back(scanner, self._use.setback_m)
-        views = Views(scanner, field, signals.shape[-1])
-        found = evidence(signals, scanner, views)
+    def _placed(self, signals: Array, scanner: Scanner, grid: Grid) -> tuple[Scanner, Grid]:
+        return set_back(scanner, self._use.setback_m), working_grid(signals, scanner, grid)
+
+    def _refined(self, views: Views, found: Evidence) -> Array:
         planes, estimate = found.planes[None], found.planes[None, :2]
-        memory = np.zeros((1, self._use.memory, field.shape[0] // 2, field.shape[1] // 2), np.float32)
+        memory = np.zeros((1, self._use.memory, *(side // 2 for side in views.grid.shape)), np.float32)
         for _ in range(self._use.rounds):
             given = {"planes": planes, "estimate": estimate, "shown": views(estimate[0])[None], "memory": memory}
             estimate, memory = self.session.run(None, given)
-        return views, found, estimate[0]
+        return np.asarray(estimate[0])
 
     def explained(self, frame: ChannelData, plain: Image, restored: Image) -> float | None:
-        """In the band that the views sample too thinly, which is where the model decides."""
+        """Any image can be made to fit few views. So it is restored again without some, and tried on those."""
         assert plain.grid is not None
         if is_dense(frame.scanner):
             return super().explained(frame, plain, restored)
-        views, found, estimate = self._refined(
-            condition(frame.values[None], frame.scanner)[0], frame.scanner, plain.grid
+        if len(frame.scanner) < 4 * HELD_EVERY:
+            return None
+        signals = condition(frame.values[None], frame.scanner)[0]
+        views, given, others, band = held_out(signals, *self._placed(signals, frame.scanner, plain.grid), 2)
+        measured, shown = (
+            x[:, MARGIN:-MARGIN, MARGIN:-MARGIN] for x in (band, others(self._refined(views, given))[2:])
         )
-        measured, shown = (x[:, MARGIN:-MARGIN, MARGIN:-MARGIN] for x in (found.planes[6:8], views(estimate)[2:]))
-        return round(1 - float(np.sum((measured - shown) ** 2) / np.sum(measured**2)), 2) if measured.any() else None
+        return (
+            round(max(1 - float(np.sum((measured - shown) ** 2) / np.sum(measured**2)), 0), 2)
+            if measured.any()
+            else None
+        )
 
     def unlike_training(self, frame: Scan, plain: Array, restored: Array) -> str | None:
         assert isinstance(frame, ChannelData)

@@ -38,6 +38,15 @@ def quantile_loss(spread: Spread, judged: tuple[Tensor, ...]) -> Tensor:
     return (weight * torch.maximum(_COVERED * over, (_COVERED - 1) * over)).mean()
 
 
+def _centred(excesses: list[Tensor]) -> float:
+    """Return the logarithm of the factor at which structure and background are on average 90% covered."""
+    shifts = torch.linspace(-1, 1, 201)
+    covered = torch.stack(
+        [torch.searchsorted(each.sort().values, shifts) / len(each) for each in excesses if len(each)]
+    )
+    return float(shifts[(covered.mean(0) - _COVERED).abs().argmin()])
+
+
 class Calibration(Trainee):
     """Trains a `Spread` on the errors of a model, which stays as it is."""
 
@@ -66,15 +75,22 @@ class Calibration(Trainee):
     def score(self, batch: Any) -> Tensor:
         return quantile_loss(self.model, self.results(batch))
 
+    @torch.no_grad()
     def files(self, batches: Dataset[Any]) -> dict[str, bytes]:
-        """Return what the model's bundle gains."""
+        """Set the intervals' last factor on `batches`, and return what the model's bundle gains."""
         self.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         examples: list[Any] = []
+        excesses: list[list[Tensor]] = [[], []]
         for number in range(_EXAMPLES):
-            plain, _, restored, _ = self.results(batches[number])
+            plain, limits, restored, truth = self.results(batches[number])
             examples += [statistics(*(x[0].numpy() for x in pair)) for pair in zip(plain, restored, strict=True)]
+            excess = ((restored - truth).abs() / self.model(plain, limits, restored).clamp_min(1e-37)).log()
+            on = truth.abs() > STRUCTURE * truth.abs().amax((2, 3), keepdim=True)
+            for kept, chosen in zip(excesses, (on, ~on), strict=True):
+                kept.append(excess[chosen][::31])
             if len(examples) >= _EXAMPLES:
                 break
+        self.model.widen(_centred([torch.cat(kept) for kept in excesses]))
         np.save(described := io.BytesIO(), np.array(examples))
         image = torch.linspace(0, 1, 2 * 70 * 90).reshape(2, 1, 70, 90)
         given = {"image": image, "limits": frame_range(image), "restored": image / 2}

@@ -29,7 +29,13 @@ def _usual(network: str | None, data: Data, fit: dict[str, Any]) -> dict[str, An
             return {"start_from": "sparse-view", "fit": VIEW_TUNING | {"steps_per_epoch": 60, "learning_rate": 3e-4}}
     elif data.scans or (scanner and scanner.is_circular):
         return {"start_from": "sparse-view", "data": {"batch": 1}, "fit": VIEW_TUNING}
-    return {"start_from": "maet" if scanner and scanner.maet else "denoise", "fit": {"epochs": 25, "patience": 10}}
+    # A noisy target gives a noisy score, and steps that want to be small.
+    tuning = (
+        {"epochs": 8, "steps_per_epoch": 600, "learning_rate": 6e-4}
+        if data.is_unpaired
+        else {"epochs": 25, "patience": 10}
+    )
+    return {"start_from": "maet" if scanner and scanner.maet else "denoise", "fit": tuning}
 
 
 def compose(

@@ -18,6 +18,7 @@ from lumecho.training.adversarial import DualGan
 from lumecho.training.calibration import Calibration
 from lumecho.training.checkpoints import SafeCheckpoints
 from lumecho.training.curves import history_files
+from lumecho.training.datasets import WholeFrames
 from lumecho.training.examples import Example
 from lumecho.training.export import Model, copy_bundle, load_model, new_model, save_bundle
 from lumecho.training.held_views import HeldViews
@@ -128,7 +129,8 @@ def _calibration_data(recipe: Recipe, start: bundle.Manifest) -> Data:
 def _save(output: Path, recipe: Recipe, trained: Trainee, sources: Sources, outcome: Outcome) -> None:
     if isinstance(trained, Calibration):
         noted = recipe.without_folders().model_dump(mode="json", include={"seed", "data", "fit"}, exclude_none=True)
-        copy_bundle(output, recipe.start_from or "", trained.files(sources.validation), calibration=noted)
+        examples = sources.training if isinstance(sources.validation, WholeFrames) else sources.validation  # Endless.
+        copy_bundle(output, recipe.start_from or "", trained.files(examples), calibration=noted)
     elif not outcome.kept_epoch:
         copy_bundle(output, recipe.start_from or "", {})
     else:

@@ -10,13 +10,13 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from lumecho.networks.refining import Refiner
-from lumecho.reconstruction.evidence import MARGIN, Views, evidence
+from lumecho.reconstruction.evidence import HELD_EVERY, MARGIN, held_out
 from lumecho.synthesis.rings import SparseScan
 from lumecho.training.trainee import Trainee
 from lumecho.training.view_sources import turned
 from lumecho.training.views import Operators, Shown, estimates_of
 
-_EVERY, _ANCHOR = 5, 0.1
+_ANCHOR = 0.3
 
 
 class HeldViewBatch(NamedTuple):
@@ -37,20 +37,9 @@ class HeldViewBatches(Dataset[HeldViewBatch]):
     def __getitem__(self, number: int) -> HeldViewBatch:
         rng = np.random.default_rng((self.seed, number))
         scan = turned(rng, self.frames[int(rng.integers(len(self.frames)))])
-        samples = scan.signals.shape[-1]
-        held = np.zeros(len(scan.scanner), bool)
-        held[Views(scan.scanner, scan.grid, samples).order[rng.integers(_EVERY) :: _EVERY]] = True
-        views = [Views(scan.scanner.select(side), scan.grid, samples) for side in (~held, held)]
-        given, others = (
-            evidence(scan.signals[s], scan.scanner.select(s), v) for s, v in zip((~held, held), views, strict=True)
-        )
-        band = given.scaled((others.planes[6] + 1j * others.planes[7]) * np.complex64(others.unit))
-        return HeldViewBatch(
-            torch.from_numpy(given.planes)[None],
-            Operators((views[0],)),
-            torch.from_numpy(band)[None],
-            Operators((views[1],)),
-        )
+        views, given, others, band = held_out(scan.signals, scan.scanner, scan.grid, int(rng.integers(HELD_EVERY)))
+        planes, held = (torch.from_numpy(values)[None] for values in (given.planes, band))
+        return HeldViewBatch(planes, Operators((views,)), held, Operators((others,)))
 
 
 def _misfit(estimate: Tensor, batch: HeldViewBatch) -> Tensor:

@@ -21,7 +21,7 @@ from lumecho.training.examples import Example
 from lumecho.training.recipe import Data
 
 _log = logging.getLogger(__name__)
-_SPLITS, _NEARBY = 3, 2
+_SPLITS, _NEARBY = 8, 2
 _FLOOR_MARGIN = 1.04  # A floor that is a little too low would be learnt as haze; one too high does little harm.
 
 
@@ -69,8 +69,10 @@ def _by_channels(frame: ChannelData, rng: np.random.Generator) -> Iterator[tuple
     signs = np.kron(rng.choice((1, -1), (_SPLITS, count // 2)), (1, -1))
     whole, *differences = _parts(frame, np.vstack([np.ones(count), np.pad(signs, ((0, 0), (0, count % 2)))]))
     for difference in differences:
-        yield from zip(whole + difference, whole - difference, strict=True)
-        yield from zip(whole - difference, whole + difference, strict=True)
+        for first in (difference, -difference):  # Each at its own phase, so that frames are not learnt by heart.
+            turn = rng.uniform(0, 2 * np.pi)
+            mix = np.array([np.cos(turn), np.sin(turn)], np.float32)
+            yield np.tensordot(mix, whole + first, 1), np.tensordot(mix, whole - first, 1)
 
 
 def noise_floor(frames: Array) -> float:

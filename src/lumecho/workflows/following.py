@@ -86,8 +86,12 @@ def _filled(folder: Path, setup: Setup, stop: Event) -> Iterator[Arrival]:
             ending = min(ending, time.monotonic() + 2 * _SETTLED)
         time.sleep(5 * _POLL)
         waiting, now = scans_in(folder, but=done), time.monotonic()
-        for path in waiting:
-            state = (path.stat().st_size, path.stat().st_mtime_ns)
+        for path in list(waiting):
+            try:
+                state = (path.stat().st_size, path.stat().st_mtime_ns)
+            except FileNotFoundError:  # The scanner has renamed it since.
+                waiting.remove(path)
+                continue
             if changed.setdefault(path, (state, now))[0] != state:
                 changed[path] = state, now
         for path in waiting:

@@ -18,7 +18,7 @@ from lumecho.io.writing import write_stream
 from lumecho.restoration.live import Live
 from lumecho.workflows.following import Arrival
 
-_TIMED = 2**16
+_TIMED = 2**13
 
 
 @dataclass
