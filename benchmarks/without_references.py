@@ -1,5 +1,7 @@
 """Fine-tune on simulated AcousticX frames with an unseen noise: from the noisy signals alone, and with references."""
 
+import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -7,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 import lumecho
-from lumecho.cli import main
 from lumecho.evaluation.metrics import psnr
 from lumecho.physics.electrical import ElectricalNoise
 from lumecho.synthesis.scans import Acquisition
@@ -26,13 +27,20 @@ def scan(number: int) -> tuple[lumecho.ChannelData, lumecho.Image]:
 
 
 def run(folder: Path, minutes: str) -> None:
-    for number in range(24):
+    for number in range(96):
         noisy, clean = scan(number)
         for name, values in (("raw", noisy), ("noisy", lumecho.reconstruct(noisy)), ("clean", clean)):
             lumecho.write(folder / name / f"{number}.{'h5' if name == 'raw' else 'tif'}", values)
-    main(f"train --noisy {folder}/raw -o {folder}/alone --minutes {minutes}".split())
-    main(f"train --noisy {folder}/noisy --clean {folder}/clean -o {folder}/supervised --minutes {minutes}".split())
-    tests = [scan(number) for number in range(100, 118)]
+    runs = [
+        subprocess.Popen(
+            [sys.executable, "-m", "lumecho", "train", *options.split(), "--minutes", minutes],
+            cwd=folder,
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
+        )
+        for options in ("--noisy raw -o alone", "--noisy noisy --clean clean -o supervised")
+    ]
+    assert not any(training.wait() for training in runs)
+    tests = [scan(number) for number in range(1000, 1024)]
     print(f"input: {np.mean([psnr(lumecho.reconstruct(noisy).values, clean.values) for noisy, clean in tests]):.2f} dB")
     for model in ("denoise", folder / "alone", folder / "supervised"):
         scores = [psnr(lumecho.enhance(noisy, model).values, clean.values) for noisy, clean in tests]

@@ -21,7 +21,7 @@ from lumecho.training.examples import Example
 from lumecho.training.recipe import Data
 
 _log = logging.getLogger(__name__)
-_SPLITS, _NEARBY = 8, 2
+_SPLITS, _MOST_SPLITS, _NEARBY = 400, 8, 2  # Splits in all, and of one frame.
 _FLOOR_MARGIN = 1.04  # A floor that is a little too low would be learnt as haze; one too high does little harm.
 
 
@@ -63,10 +63,10 @@ def _parts(frame: ChannelData, weights: Array) -> Array:
     return delay_and_sum(signals.reshape(-1, *frame.shape), scanner, grid, True).reshape(-1, 2, *grid.shape)
 
 
-def _by_channels(frame: ChannelData, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+def _by_channels(frame: ChannelData, splits: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
     """One of each two neighbours goes to each half. Drawing which spares the halves their grating lobes."""
     count = len(frame.scanner)
-    signs = np.kron(rng.choice((1, -1), (_SPLITS, count // 2)), (1, -1))
+    signs = np.kron(rng.choice((1, -1), (splits, count // 2)), (1, -1))
     whole, *differences = _parts(frame, np.vstack([np.ones(count), np.pad(signs, ((0, 0), (0, count % 2)))]))
     for difference in differences:
         for first in (difference, -difference):  # Each at its own phase, so that frames are not learnt by heart.
@@ -111,10 +111,15 @@ def load_halves(data: Data, seed: int) -> Halves:
     if not parts and all(frame.values.max() <= 0 for frame in frames):
         raise InputError("these frames seem to be in decibels: training without references needs linear units")
     squared = not parts and all(frame.values.min() >= 0 for frame in frames)
-    examples = []
+    examples, splits = [], min(-(-_SPLITS // len(frames)), _MOST_SPLITS)
     for (scene, _), sequence in sequences.items():
         if way == "channels":
-            pairs = [pair for frame in sequence if isinstance(frame, ChannelData) for pair in _by_channels(frame, rng)]
+            pairs = [
+                pair
+                for frame in sequence
+                if isinstance(frame, ChannelData)
+                for pair in _by_channels(frame, splits, rng)
+            ]
         elif len(sequence) < 2 or len({frame.shape for frame in sequence}) > 1:
             raise InputError(
                 f"{scene} has no repeats of one size: give a still scene's frames as a stack or a subfolder"
