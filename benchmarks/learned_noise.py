@@ -9,6 +9,8 @@ from scipy.signal import welch
 
 import lumecho
 from lumecho.cli import main
+from lumecho.core.presets import default_grid
+from lumecho.synthesis.scans import Acquisition
 
 TRAINING = "--network aru --width 16 --patch 64 --batch 4 --epochs 4 --steps-per-epoch 250 --learning-rate 0.001"
 
@@ -19,10 +21,22 @@ def bands(noise: np.ndarray, axis: int) -> np.ndarray:
     return np.add.reduceat(power, np.arange(0, 32, 4))
 
 
+def gels(folder: Path, seed: int) -> None:
+    """Write 50 pairs. A scanner's noise does not follow its sample, so all have one level: 0.8 microvolts."""
+    scanner = lumecho.load_scanner("maet")
+    for number in range(50):
+        pair = Acquisition(scanner, default_grid(scanner), snr=0).pair("gel", 100 * seed + number)
+        clean = pair.clean.values
+        lumecho.write(folder / f"clean/{number}.tif", clean)
+        lumecho.write(
+            folder / f"noisy/{number}.tif", clean + (pair.noisy.values - clean) * 0.8e-6 / np.abs(clean).max()
+        )
+
+
 def run(folder: Path, model: Path) -> None:
-    main(f"simulate --phantom gel --scanner maet --snr-db 12 --count 50 --seed 1 -o {folder}/held".split())
+    gels(folder / "held", 1)
     if not model.exists():
-        main(f"simulate --phantom gel --scanner maet --snr-db 12 --count 50 -o {folder}/pairs".split())
+        gels(folder / "pairs", 0)
         main(f"train --noisy {folder}/pairs/noisy --clean {folder}/pairs/clean -o {model} {TRAINING}".split())
     for seed in (0, 1):
         main(f"simulate {folder}/held/clean --noise {model} --seed {seed} -o {folder}/made{seed}".split())

@@ -48,6 +48,7 @@ def test_tiles_share_the_whole_frames_attention(tmp_path, rng):
     choice = {"name": "aru", "options": {"width": 8, "depth": 1}}
     model = Normalised(lumecho.networks.create("aru", **choice["options"]))
     model.network.head.weight.data *= 10
+    model.network.attention.gains.data[:] = 1
     save_bundle(tmp_path / "b", model, Recipe.checked({"network": choice}, "test"))
     frame = (spots((560, 90)) * np.linspace(-1, 1, 560)[:, None] + rng.normal(0, 0.02, (560, 90))).astype("f4")
     limits, image = torch.tensor([[frame.min(), frame.max()]]), torch.from_numpy(frame)[None, None]

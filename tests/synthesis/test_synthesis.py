@@ -7,17 +7,21 @@ from scipy.ndimage import label
 from lumecho import Grid, load_scanner
 from lumecho.physics.noise import complex_noise, textbook_noise
 from lumecho.synthesis.beamformed import beamformed_scene
+from lumecho.synthesis.gels import maet_scene
 from lumecho.synthesis.pairs import BEAMFORMED, DEGRADATIONS, random_pair
 from lumecho.synthesis.phantoms import PHANTOMS, phantom
+from lumecho.synthesis.rings import streaked_scene
 from lumecho.synthesis.scans import Acquisition
 from lumecho.synthesis.scenes import random_scene
 
 
 @given(st.integers(0, 10**6), st.sampled_from([16, 48]))
 def test_every_kind_of_pair_is_finite_and_repeatable(seed, size):
-    scene = (beamformed_scene if seed % 4 == 0 else random_scene)(np.random.default_rng(seed), size * 5 // 4)
+    own = {BEAMFORMED: beamformed_scene, "streaked": streaked_scene, "maet": maet_scene}
+    special = [*own, None, None][seed % 5]
+    scene = own.get(special, random_scene)(np.random.default_rng(seed), size * 5 // 4)
     before = scene.envelope.copy()
-    for kind in set(DEGRADATIONS) - ({BEAMFORMED} if scene.field is None else set()):
+    for kind in set(DEGRADATIONS) - (set(own) - {special}):
         pair, again = (np.array(random_pair(np.random.default_rng(seed), scene, kind, size)) for _ in range(2))
         assert pair.shape == (2, size, size) and np.isfinite(pair).all() and np.array_equal(pair, again)
         assert kind != "clean" or np.array_equal(*pair)
@@ -45,7 +49,7 @@ def test_textbook_noises_have_imnoises_variance(rng, kind, level, variance):
 def test_phantoms_fill_any_grid(name):
     for grid in (Grid((90, 121), (3e-4, 2e-4), (0, 0.02)), Grid(9, 1e-4)):
         values = phantom(name, grid, 3).values
-        assert values.shape == grid.shape and values.min() >= 0 and values.max() == 1
+        assert values.shape == grid.shape and values.min() >= 0 and (values.max() == 1 or name == "gel")
         np.testing.assert_array_equal(values, phantom(name, grid, 3))
 
 

@@ -44,6 +44,21 @@ class Generator(nn.Module):
         kernel = torch.fft.fftshift(torch.fft.ifft2(power.sqrt()).real)
         self.colour[:side, :side] = kernel / kernel.norm().clamp_min(1e-30)
 
+    @torch.no_grad()
+    def rematch(self, clean: Tensor, noise: Tensor) -> None:
+        """Correct the first layer for how far the whole generator's spectrum has come from that of `noise`."""
+        side, (mean, rms) = min(KERNEL, *noise.shape[2:]), self.units[2:]
+        for attempt in range(2):
+            made = torch.cat(
+                [
+                    self(part, self.coloured(part.shape, seeded(attempt, n))) - part
+                    for n, part in enumerate(clean.split(8))
+                ]
+            )
+            wanted, found = (spectrum(((each - mean) / rms)[..., :side, :side]) + 1e-6 for each in (noise, made))
+            corrected = torch.fft.fft2(self.colour[:side, :side]) * (wanted / found).sqrt().clamp(0.5, 2)
+            self.colour[:side, :side] = torch.fft.ifft2(corrected).real
+
     def seen(self, clean: Tensor, noisy: Tensor) -> Tensor:
         """Return a pair as two channels of order 1: the clean image, and the noise."""
         level, peak, mean, rms = self.units

@@ -17,7 +17,7 @@ class CNormAttention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.query, self.key, self.value = (nn.Conv2d(width, width, 1, bias=False) for _ in range(3))
-        self.gains = nn.Parameter(torch.ones(2))
+        self.gains = nn.Parameter(torch.full((2,), 0.2))  # At 1, the attention drowns the image that it is added to.
 
     def context(self, features: Tensor, counted: Tensor) -> Tensor:
         """Return K^T V as (batch, keys x values), over the pixels where `counted` is 1."""

@@ -43,12 +43,15 @@ class Normalised(nn.Module):
         offset, scale = self.units(limits)
         return (image - offset) / scale.clamp_min(torch.finfo(torch.float32).tiny)
 
+    def unbounded(self, image: Tensor, limits: Tensor, context: Tensor | None = None) -> Tensor:
+        """Return the network's result in the frames' units, before it is held to their range."""
+        offset, scale = self.units(limits)
+        restored: Tensor = self.network(self.unit(image, limits), *([] if context is None else [context]))
+        return restored.float() * scale + offset
+
     def forward(self, image: Tensor, limits: Tensor, context: Tensor | None = None) -> Tensor:
         """Restore `image`, a tile of the frames whose `frame_range` is `limits`, and with that `context`."""
-        offset, scale = self.units(limits)
-        restored = (
-            self.network(self.unit(image, limits), *([] if context is None else [context])).float() * scale + offset
-        )
+        restored = self.unbounded(image, limits, context)
         bounded = self.reachable(restored, limits)
         # A pixel held at a bound must still learn when it belongs inside them.
         return restored + (bounded - restored).detach() if self.training else bounded

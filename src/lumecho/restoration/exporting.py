@@ -32,7 +32,9 @@ def standalone(model: str | Path) -> bytes:
         survey = compose.add_prefix_graph(survey, "survey/")
         nodes += [
             *(helper.make_node("Identity", [name], [f"survey/{name}"]) for name in ("image", "limits")),
-            helper.make_node("Constant", [], ["survey/counted"], value_float=1.0),
+            helper.make_node("Shape", ["image"], ["range/shape"]),
+            helper.make_node("Constant", [], ["range/one"], value_float=1.0),
+            helper.make_node("Expand", ["range/one", "range/shape"], ["survey/counted"]),
             *survey.node,
             helper.make_node("Identity", ["survey/context"], ["context"]),
         ]

@@ -37,6 +37,12 @@ def _bands(noise: Tensor) -> Tensor:
     return (functional.adaptive_avg_pool2d(power, 8) + 1e-3).log()
 
 
+def _measured(batches: Dataset[Batch]) -> tuple[Tensor, Tensor]:
+    """Return some clean patches, and their noise."""
+    noisy, clean, _ = (torch.cat(part) for part in zip(*(batches[n] for n in range(_MEASURED_BATCHES)), strict=True))
+    return clean, noisy - clean
+
+
 class DualGan(Trainee):
     """The three networks. Steps take turns: three for the critic, then one for the other two.
 
@@ -51,13 +57,18 @@ class DualGan(Trainee):
         self.generates, self.seed = recipe.fit.objective == "dual-gan", recipe.seed
         self.retrain = recipe.fit.retrain
         self.generator: Generator = new_generator(recipe.network)
-        noisy, clean, _ = (
-            torch.cat(part) for part in zip(*(batches[n] for n in range(_MEASURED_BATCHES)), strict=True)
-        )
-        self.generator.measure(clean, noisy - clean)
+        clean, noise = _measured(batches)
+        self.generator.measure(clean, noise)
         self.critic = critic(
-            noisy.shape[2:], recipe.network.options.get("width", 16 if recipe.network.name == "compact" else 64)
+            noise.shape[2:], recipe.network.options.get("width", 16 if recipe.network.name == "compact" else 64)
         )
+
+    def finished_generator(self, batches: Dataset[Batch]) -> Generator | None:
+        """Return the generator with its spectrum set right a last time, since the game leaves it wandering."""
+        if not self.generates:
+            return None
+        self.generator.cpu().eval().rematch(*_measured(batches))
+        return self.generator
 
     def further_groups(self, rate: float) -> list[dict[str, Any]]:
         parts = ((self.generator, rate), (self.critic, 2 * rate))

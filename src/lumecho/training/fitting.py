@@ -143,7 +143,7 @@ def _save(output: Path, recipe: Recipe, trained: Trainee, sources: Sources, outc
             recipe,
             history_files(outcome.history, outcome.kept_epoch),
             setback=sources.setback,
-            generator=trained.generator if isinstance(trained, DualGan) and trained.generates else None,
+            generator=trained.finished_generator(sources.training) if isinstance(trained, DualGan) else None,
             on_parts=bool(sources.halves and sources.halves.parts),
         )
 

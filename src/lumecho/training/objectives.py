@@ -77,10 +77,11 @@ def halves_match(model: Normalised, batch: Batch) -> Tensor:
 def power_match(model: Normalised, batch: Batch) -> Tensor:
     """For repeated envelopes. The target is the signed root of a power less its floor; the minimum, of its mean.
 
-    The squared error of the powers has the same minimum, but hardly pulls a faint haze down to zero.
+    The squared error of the powers has the same minimum, but hardly pulls a faint haze down to zero. The output is
+    not held to the frame's range, where a target below it would push the network on without end.
     """
     size = _size(model, batch)
-    output, target = model(batch.noisy, batch.limits) / size, batch.clean / size
+    output, target = model.unbounded(batch.noisy, batch.limits) / size, batch.clean / size
     brightness = functional.avg_pool2d(batch.noisy / size, 3, 1, 1, count_include_pad=False) + 0.3
     return ((output.abs() ** 3 / 3 - output * target * target.abs() + 2 / 3 * target.abs() ** 3) / brightness).mean()
 
