@@ -36,7 +36,7 @@ _AREA = _TILE * _TILE + WIDTH  # With a spare block, or all frames' sums would f
 _CHUNK = 512
 _EDGE = {"none": 1.0, "hamming": 0.08, "hann": 0.0}
 COHERENCE_SUMS = 7
-PLANES = 4
+PLANES, _APART = 4, 4
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
 _inlined = njit(inline="always", error_model="numpy")
@@ -315,9 +315,10 @@ def _scatter_planes(
                 store(index, n, whole * WIDTH)
                 store(shares, n, early)
                 store(shares, len(x) + n, late)
-            for n in range(np.uint32(columns)):
-                share = early_lanes * shares[0, n] + late_lanes * shares[1, n]
-                _add(sums, np.int32(index[n]), load(pixels, (row * columns + n) * 2 * PLANES) * share)
+            for phase in range(_APART):  # Neighbours add to one sample, and each would wait for the one before.
+                for n in range(np.uint32(phase), np.uint32(columns), np.uint32(_APART)):
+                    share = early_lanes * shares[0, n] + late_lanes * shares[1, n]
+                    _add(sums, np.int32(index[n]), load(pixels, (row * columns + n) * 2 * PLANES) * share)
         for plane in range(len(signals)):
             signals[plane, detector, 0] = sums[0, plane]
             for sample in range(1, samples):

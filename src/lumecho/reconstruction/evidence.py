@@ -22,6 +22,7 @@ from lumecho.reconstruction.sparse import gaps, interpolated
 MARGIN = 8  # Pixels on each side of a grid in which an estimate is not to be trusted.
 _BINS_PER_PIXEL = 2.37  # A simple ratio would beat with the lattice of pixels.
 _FADE = 10
+_INTERPOLATED_STEP = 0.034  # In radians. Finer steps cost time, and the network gains nothing from them.
 HELD_EVERY = 5
 
 
@@ -31,7 +32,9 @@ def _planes(values: Array) -> Array:
 
 
 def _complex(planes: Array) -> Array:
-    return np.asarray(planes[::2] + np.complex64(1j) * planes[1::2])
+    values = np.empty(planes[::2].shape, np.complex64)
+    values.real, values.imag = planes[::2], planes[1::2]
+    return values
 
 
 class Views:
@@ -135,7 +138,7 @@ def picture_phase(image: Array) -> complex:
     """Return the turn to divide a complex image by, so that most of it is real and its bright spots are positive."""
     picture = image - image.mean()
     turn = complex(np.exp(0.5j * np.angle(np.sum(picture * picture))))
-    upright = (picture / turn).real
+    upright = (picture * turn.conjugate()).real
     return turn if np.sum(upright * upright * upright) >= 0 else -turn
 
 
@@ -146,19 +149,29 @@ def evidence(signals: Array, scanner: Scanner, views: Views) -> Evidence:
     parts = _analytic(signals / np.float32(peak), scanner, views)
     x, y = np.meshgrid(grid.x - scanner.focus[0], grid.y - scanner.focus[1], sparse=True)
     distances = np.hypot(x.astype(np.float32), y.astype(np.float32))
-    smooth = interpolated(parts[:2], scanner, grid, max(3 * grid.spacing[0] / float(distances.max()), 0.02))
+    reach, sample = float(distances.max()) + grid.spacing[0], scanner.sound_speed / scanner.sampling_rate
+    first, last = (
+        int((distance - scanner.sound_speed * scanner.start_time) / sample)
+        for distance in (scanner.radii.min() - reach, scanner.radii.max() + reach)
+    )
+    if 0 <= first < parts.shape[-1] - 2:  # Only what the field can have sent is copied about.
+        parts = parts[..., first : last + 2]
+        scanner = scanner.replace(start_time=scanner.start_time + first / scanner.sampling_rate)
+    smooth = interpolated(parts[:2], scanner, grid, _INTERPOLATED_STEP)
     signs = np.empty(len(scanner), np.float32)
     signs[views.order] = np.resize([1, -1], len(signs))
-    parts *= views.weights[:, None]
     parts = np.concatenate([parts, parts[2:4] * signs[:, None]])
+    parts *= views.weights[:, None]
     images = _complex(np.concatenate([smooth, delay_and_sum(parts, scanner, grid, False)]))
 
     turn, unevenness = picture_phase(images[0]), np.abs(images[4])
     level = math.sqrt(np.mean(unevenness**2) + 0.01 * np.mean(np.abs(images[1]) ** 2))
     unit, level = complex(peak * level * turn), level or 1.0  # Silence has a unit of 0, and so stays silence.
     gap = np.log1p(distances * np.float32(views.gap / grid.spacing[0])) - 1.5
-    place = np.broadcast_arrays(*(np.clip(3 * along / scanner.radii.mean(), -3, 3) for along in (x, y)))
-    planes = [*_planes(images[:4] / np.complex64(level * turn)), unevenness / level, gap, *place]
+    place = np.broadcast_arrays(
+        *(np.clip(3 * along / scanner.radii.mean(), -3, 3).astype(np.float32) for along in (x, y))
+    )
+    planes = [*_planes(images[:4] * np.complex64(1 / (level * turn))), unevenness / level, gap, *place]
     return Evidence(np.array(planes, np.float32), unit)
 
 

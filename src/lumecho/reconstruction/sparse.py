@@ -47,7 +47,8 @@ def _spread(scanner: Scanner, dense_step: float) -> tuple[Array, Array, Array]:
 def interpolated(signals: Array, scanner: Scanner, grid: Grid, dense_step: float = _DENSE_STEP) -> Array:
     """Delay-and-sum (frames, views, samples) with views filled in, about `dense_step` radians apart."""
     views, positions, weights = _spread(scanner, dense_step)
-    filled = signals[:, views] * weights[:, None].astype(np.float32)
+    filled = signals.take(views, 1).astype(np.float32, copy=False)
+    filled *= weights[:, None].astype(np.float32)
     return delay_and_sum(filled, scanner.replace(positions=positions), grid, False)
 
 
