@@ -14,6 +14,7 @@ from lumecho import (
     Maet,
     Scanner,
     Transducer,
+    autofocus,
     enhance,
     read,
     reconstruct,
@@ -69,6 +70,8 @@ def test_images_are_formed_at_one_way_delay():
     np.testing.assert_allclose(formed, [[0, 2, 3, 4, 0], [0] * 5], atol=1e-5)
     with pytest.raises(InputError, match="no method but das"):
         reconstruct(data, method="dmas")
+    with pytest.raises(InputError, match="cannot focus"):
+        autofocus(data)
 
 
 def test_samples_that_carry_no_current_are_refused():

@@ -8,7 +8,7 @@ import skimage.metrics
 from truth import rician, spots
 
 from lumecho import read, write
-from lumecho.studies import runner
+from lumecho.studies import methods
 from lumecho.studies.protocol import OWN, PROTOCOLS, Protocol
 
 STUDY = """
@@ -36,7 +36,7 @@ def test_own_folders_are_cross_validated_and_no_run_is_repeated(cli, rng, monkey
         write(f"noisy/{name}", rician(spots((48, 48)), 0.2, rng))
         write(f"clean/{name}", spots((48, 48)))
     Path("s.toml").write_text(STUDY)
-    seen, train = [], runner.train
+    seen, train = [], methods.train
 
     def stopping(recipe, folder, examples):
         if len(seen) == 1:
@@ -45,7 +45,7 @@ def test_own_folders_are_cross_validated_and_no_run_is_repeated(cli, rng, monkey
         seen.append({example.scene for example in examples})
         train(recipe, folder, examples=examples)
 
-    monkeypatch.setattr(runner, "train", stopping)
+    monkeypatch.setattr(methods, "train", stopping)
     assert [cli("study s.toml -o out").code for _ in range(2)] == [1, 0]
     summary = json.loads(cli("study s.toml -o out --json").out)
     assert len(seen) == 3 and summary["recommendation"].startswith("Use denoise")
@@ -94,7 +94,7 @@ def test_the_maet_study_runs_at_smoke_scale(cli):
     first, rest = protocol.split('[[experiments]]\nname = "Generator"')
     Path("s.toml").write_text(first + rest[rest.index("[scales.smoke]") :])
     assert cli("study s.toml --scale smoke -o out").code == 0
-    methods = {row["method"]: row for row in rows("out/methods.csv")}
-    assert list(methods) == ["wnnm", "wnnm:2", "maet", "cbdnet", "ridnet", "vdn", "danet", "aru-dgan", "compact"]
+    listed = [row["method"] for row in rows("out/methods.csv")]
+    assert listed == ["wnnm", "wnnm:2", "maet", "cbdnet", "ridnet", "vdn", "danet", "aru-dgan", "compact"]
     assert [path.parent.name[:5] for path in sorted(Path("out/runs").glob("*/generator*"))] == ["aru-d", "danet"]
     assert all(np.isfinite(float(row["psnr_db"])) for row in rows("out/summary.csv"))

@@ -76,6 +76,10 @@ def autofocus(
     reach
         How far to search either way, as a share of the sound speed or of the radius.
     """
+    if data.scanner.maet:
+        raise InputError(
+            "a MAET scan has one line for each place, so its sound speed moves the image and cannot focus it"
+        )
     move, scanner = choose(PARAMETERS, parameter.replace("_", "-"), "focus parameter"), data.scanner
     check_range("reach", reach, 0.001, 0.5, "")
     if scanner.is_linear and move is not _sound_speed:
