@@ -22,6 +22,11 @@ def size_text(shape: tuple[int, ...]) -> str:
     return " x ".join(map(str, shape)) or "1"
 
 
+def middle(shape: tuple[int, ...], most: int) -> tuple[slice, ...]:
+    """Return the index of a frame's middle, at most `most` pixels a side."""
+    return tuple(slice(max(side - most, 0) // 2, (side + most) // 2) for side in shape)
+
+
 def step(name: str, **settings: Any) -> dict[str, Any]:
     """Return one entry of a record."""
     return {"step": name, "version": __version__, **settings}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lumecho.core.scans import Array
+from lumecho.core.scans import Array, middle
 
 SIDE = 128
 _NEIGHBOUR = 3  # The distance to this nearest example counts, so that one odd example vouches for nothing.
@@ -17,8 +17,7 @@ _CAUSES = (
 
 def statistics(plain: Array, restored: Array) -> Array:
     """Describe the middle `SIDE` x `SIDE` pixels of a frame, whatever its units and orientation."""
-    middle = tuple(slice(max(side - SIDE, 0) // 2, (side + SIDE) // 2) for side in plain.shape)
-    plain, restored = (frame[middle].astype(float) for frame in (plain, restored))
+    plain, restored = (frame[middle(frame.shape, SIDE)].astype(float) for frame in (plain, restored))
     plain, restored = ((frame - np.median(frame)) / (plain.std() or 1) for frame in (plain, restored))
     centred, removed = plain - plain.mean(), plain - restored - np.mean(plain - restored)
     power = np.abs(np.fft.fft2(centred * np.outer(*map(np.hanning, plain.shape)))) ** 2

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
-from lumecho.core.scans import Array, ChannelData, Image, Scan, step
+from lumecho.core.scans import Array, ChannelData, Image, Scan, middle, step
 from lumecho.core.streams import Stream, frames_of, hollow
 from lumecho.restoration.models import Model, default_model, load_restorer
 from lumecho.restoration.restorer import Restorer
@@ -77,8 +77,7 @@ def check(scan: Scan | ArrayLike, model: Model | None = None, grid: Grid | None 
     frame = next(frames_of(Stream.of(whole).split(1)))
     restorer = load_restorer(default_model(frame) if model is None else model)
     if isinstance(frame, Image):
-        middle = tuple(slice(max(side - _CHECKED_SIDE, 0) // 2, (side + _CHECKED_SIDE) // 2) for side in frame.shape)
-        frame = replace(frame, values=frame.values[middle], grid=None)
+        frame = replace(frame, values=frame.values[middle(frame.shape, _CHECKED_SIDE)], grid=None)
     plain, restored = _before_and_after(frame, restorer, grid)
     before, after = plain.values.astype(float), restored.values.astype(float)
     peak = np.abs(after).max() if before.min() < 0 < before.max() else after.max() - before.min()

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from lumecho.core.scans import Array
+from lumecho.core.scans import Array, middle
 from lumecho.networks.normalisation import frame_range
 from lumecho.synthesis.beamformed import beamformed_scene
 from lumecho.synthesis.draws import Window, log_uniform
@@ -108,5 +108,5 @@ class WholeFrames(Dataset[Batch]):
 
     def __getitem__(self, number: int) -> Batch:
         noisy, clean = self.examples[number].noisy, self.examples[number].clean
-        middle = tuple(slice(max(side - _LARGEST_SIDE, 0) // 2, (side + _LARGEST_SIDE) // 2) for side in noisy.shape)
-        return _batch([noisy[middle]], [clean[middle]], [(float(noisy.min()), float(noisy.max()))])
+        part = middle(noisy.shape, _LARGEST_SIDE)
+        return _batch([noisy[part]], [clean[part]], [(float(noisy.min()), float(noisy.max()))])

@@ -91,16 +91,16 @@ def view_sources_of(recipe: Recipe) -> Sources:
             [frame for name in files if (name.split("/")[0] in held) == side for frame in files[name]]
             for side in (False, True)
         )
+        if data.noisy and not others:
+            raise InputError("training on held-out views needs two or more scans: one to tell whether it helped")
+        _announce(len(kept), len(others), sorted(held), data)
+        contents = view_sources.fingerprint(kept + others)
         if data.noisy:
-            if not others:
-                raise InputError("training on held-out views needs two or more scans: one to tell whether it helped")
-            _announce(len(kept), len(others), sorted(held), data)
             batches = [HeldViewBatches(frames, seed) for frames, seed in zip((kept, others), seeds, strict=True)]
             origin = f"the held-out views of {len(kept) + len(others)} sparse scans"
-            return Sources(batches[0], batches[1], checked, view_sources.fingerprint(kept + others), origin)
-        _announce(len(kept), len(others), sorted(held), data)
+            return Sources(batches[0], batches[1], checked, contents, origin)
         draws = [view_sources.DenseScans(frames, data.views) for frames in (kept, others)]
-        checked, contents = checked if others else range(0), view_sources.fingerprint(kept + others)
+        checked = checked if others else range(0)
         origin = f"{len(kept) + len(others)} dense scans"
     elif data.scanner:
         scanner = load_scanner(data.scanner)
