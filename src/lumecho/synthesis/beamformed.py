@@ -11,7 +11,7 @@ from lumecho.reconstruction.beamformers import delay_and_sum
 from lumecho.reconstruction.conditioning import condition
 from lumecho.synthesis import absorbers
 from lumecho.synthesis.draws import log_uniform
-from lumecho.synthesis.phantoms import phantom
+from lumecho.synthesis.phantoms import USUAL_PHANTOMS, phantom
 from lumecho.synthesis.scenes import Scene
 
 # One array and one source grid, so that one propagation matrix serves all. The picture depends on
@@ -19,11 +19,10 @@ from lumecho.synthesis.scenes import Scene
 _ARRAY = Scanner(layouts.linear(96, 0.3e-3), 40e6, transducer=Transducer(width=0.25e-3))
 _SOURCE = Grid(288, 0.1e-3, (0, 15.4e-3))
 _SAMPLES = 1024
-_PHANTOMS = ("wires", "rods", "sinuses", "organ", "tumour", "tissue")
 
 
 def _pressure(rng: np.random.Generator) -> Array:
-    pressure = phantom(str(rng.choice(_PHANTOMS)), _SOURCE, int(rng.integers(2**32))).values
+    pressure = phantom(str(rng.choice(USUAL_PHANTOMS)), _SOURCE, int(rng.integers(2**32))).values
     for kind in (absorbers.skin, absorbers.points):
         if rng.random() < 0.4:
             part = kind(rng, len(pressure), (0.7, 0.7))

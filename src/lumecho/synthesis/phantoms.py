@@ -166,6 +166,7 @@ def _gel(canvas: _Canvas) -> None:
 
 
 GEL = "gel"
+USUAL_PHANTOMS = ("wires", "rods", "sinuses", "organ", "tumour", "tissue")  # What a denoiser learns from.
 PHANTOMS: dict[str, Callable[[_Canvas], None]] = {
     "points": _points,
     "nine-points": _nine_points,

@@ -31,7 +31,7 @@ def _usual(network: str | None, data: Data, fit: dict[str, Any]) -> dict[str, An
         return {"start_from": "sparse-view", "data": {"batch": 1}, "fit": VIEW_TUNING}
     # A noisy target gives a noisy score, and steps that want to be small.
     tuning = (
-        {"epochs": 8, "steps_per_epoch": 600, "learning_rate": 6e-4}
+        {"epochs": 8, "steps_per_epoch": 600, "learning_rate": 6e-4 if scanner is None else 1e-3}
         if data.is_unpaired
         else {"epochs": 25, "patience": 10}
     )

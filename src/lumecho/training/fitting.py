@@ -23,7 +23,7 @@ from lumecho.training.examples import Example
 from lumecho.training.export import Model, copy_bundle, load_model, new_model, save_bundle
 from lumecho.training.held_views import HeldViews
 from lumecho.training.launching import fit, launched
-from lumecho.training.objectives import ADVERSARIAL, OBJECTIVES, UNCERTAINTY, halves_match, power_match
+from lumecho.training.objectives import ADVERSARIAL, OBJECTIVES, UNCERTAINTY, halves_match, power_match, relative
 from lumecho.training.recipe import PATHS, Data, Recipe
 from lumecho.training.sources import Sources, image_sources, view_sources_of
 from lumecho.training.task import Outcome, Progress, Task
@@ -107,6 +107,8 @@ def _trainee(model: Model, recipe: Recipe, sources: Sources) -> Trainee:
         return Calibration(model)
     if isinstance(model, Refiner):
         return HeldViews(model) if recipe.data.is_unpaired else Trainee(model, refinement)
+    if sources.halves and sources.halves.simulated:
+        return Trainee(model, relative, judge=halves_match, must_improve=True)
     if sources.halves:
         return Trainee(model, power_match if sources.halves.squared else halves_match, must_improve=True)
     if recipe.fit.objective in ADVERSARIAL:

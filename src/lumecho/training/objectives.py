@@ -14,15 +14,23 @@ from lumecho.training.datasets import Batch
 Objective = Callable[[Normalised, Batch], Tensor]
 
 _WINDOW, _PRIOR = 7, 1e-6
+_HARMLESS, _CAUTION = 0.6, 0.07
 
 
-def _errors(model: Normalised, batch: Batch, least: float = 1) -> tuple[Tensor, Tensor]:
-    """Return the output's and input's error as (batch, pixels), on each patch's range or `least` of its frame's."""
+def _errors(model: Normalised, batch: Batch, least: float = 1) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the output's error, the input's error and the truth as (batch, pixels).
+
+    They are on each patch's range, or on the share `least` of its frame's if that is more.
+    """
     low, high = batch.limits.T
     span = (batch.noisy.flatten(1).amax(1) - low).maximum(least * (high - low)).clamp_min(1e-30)[:, None]
     output = model(batch.noisy, batch.limits)
     target = model.reachable(batch.clean, batch.limits)
-    return (output - target).flatten(1) / span, (batch.noisy - target).flatten(1) / span
+    after, before, truth = (
+        part.flatten(1) / span
+        for part in (output - target, batch.noisy - target, target - model.units(batch.limits)[0])
+    )
+    return after, before, truth
 
 
 def relative(model: Normalised, batch: Batch) -> Tensor:
@@ -32,10 +40,27 @@ def relative(model: Normalised, batch: Batch) -> Tensor:
     empty background at zero. Errors far below the input's earn nothing more, or the easy patches
     would take over.
     """
-    after, before = _errors(model, batch, 0.03)
+    return _logarithmic(*_errors(model, batch, 0.03)[:2])
+
+
+def _logarithmic(after: Tensor, before: Tensor) -> Tensor:
     squared = after.square().mean(1) + 0.02 * before.square().mean(1) + 2e-5
     absolute = after.abs().mean(1) + 0.1 * before.abs().mean(1) + 2e-3
     return (squared.log() + 0.5 * absolute.log()).mean()
+
+
+def cautious(model: Normalised, batch: Batch) -> Tensor:
+    """`relative`, and a cost for what stands out of the noise where the truth has nothing like it nearby.
+
+    A false target covers so few pixels that a mean error hardly feels it, so this cost is a sum.
+    """
+    after, before, target = _errors(model, batch, 0.03)
+    nearby = target.abs().reshape(batch.clean.shape)
+    for window in ((1, _WINDOW), (_WINDOW, 1)):
+        nearby = functional.max_pool2d(nearby, window, 1, (window[0] // 2, window[1] // 2))
+    noise = before.square().mean(1, keepdim=True).sqrt() + 0.02
+    invented = functional.relu(((after + target).abs() - 2 * nearby.flatten(1)) / noise - _HARMLESS)
+    return _logarithmic(after, before) + _CAUTION * invented.square().sum(1).log1p().mean()
 
 
 def mse(model: Normalised, batch: Batch) -> Tensor:
@@ -126,6 +151,7 @@ def vdn(model: Normalised, batch: Batch) -> Tensor:
 
 OBJECTIVES: Mapping[str, Objective] = {
     "relative": relative,
+    "cautious": cautious,
     "mse": mse,
     "mae": mae,
     "fourier": fourier,

@@ -11,10 +11,10 @@ from torch.utils.data import Dataset
 
 from lumecho.core.errors import InputError
 from lumecho.core.presets import default_grid
-from lumecho.io.pairs import match_pairs
+from lumecho.io.pairs import match_pairs, scene_of
 from lumecho.io.scanner_files import load_scanner, scanner_to_tables
 from lumecho.physics.transducer import setback
-from lumecho.synthesis.phantoms import GEL
+from lumecho.synthesis.phantoms import GEL, USUAL_PHANTOMS
 from lumecho.synthesis.scans import Acquisition
 from lumecho.training import view_sources
 from lumecho.training.datasets import PatchBatches, SyntheticBatches, WholeFrames
@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 _VALIDATION_BATCHES = 32
 _SHOWN_PAIRS = 24
 _LEAST_DENSE, _LEAST_HALVED = 96, 20
-_SIMULATED_PAIRS, _SIMULATED_PHANTOMS = 120, ("wires", "rods", "sinuses", "organ", "tumour", "tissue")
+_SIMULATED_PAIRS = 120
 
 
 @dataclass
@@ -64,11 +64,13 @@ def image_sources(recipe: Recipe, examples: Sequence[Example] | None) -> Sources
         held = SyntheticBatches({0: last}, size=data.batch, patch=data.patch, seed=2 * recipe.seed + 1)
         return Sources(fresh, held, _some(recipe), fingerprint(()))
     kept, others = split(cropped(examples, *data.crop) if data.crop else examples, data.validation, recipe.seed)
+    held_scenes = {example.scene for example in others}
+    simulated = [example for example in halves.simulated if example.scene not in held_scenes] if halves else []
     if halves and not others:
-        kept, others = with_a_held_out_strip(kept)
+        (kept, others), simulated = with_a_held_out_strip(kept), with_a_held_out_strip(simulated)[0]
     _announce(len(kept), len(others), list(dict.fromkeys(example.scene for example in others)), data)
     return Sources(
-        PatchBatches(kept, size=data.batch, patch=data.patch, seed=recipe.seed),
+        PatchBatches(kept + simulated, size=data.batch, patch=data.patch, seed=recipe.seed),
         WholeFrames(others),
         range(0, len(others), -(-len(others) // _VALIDATION_BATCHES) or 1),
         fingerprint(examples),
@@ -86,9 +88,13 @@ def view_sources_of(recipe: Recipe) -> Sources:
         options = {"key": data.key, "axes": data.axes, "scanner": data.scanner}
         least = max(_LEAST_DENSE, 2 * data.views[1] if data.views else 0) if data.scans else _LEAST_HALVED
         files = view_sources.load_ring_scans(Path(data.scans or data.noisy or ""), least, **options)
-        held = held_out({name.split("/")[0] for name in files}, data.validation, recipe.seed)
+        held = held_out(
+            (scenes := {name: scene_of(name, data.scene_pattern) for name in files}).values(),
+            data.validation,
+            recipe.seed,
+        )
         kept, others = (
-            [frame for name in files if (name.split("/")[0] in held) == side for frame in files[name]]
+            [frame for name in files if (scenes[name] in held) == side for frame in files[name]]
             for side in (False, True)
         )
         if data.noisy and not others:
@@ -146,7 +152,7 @@ def _simulated(name: str, seed: int) -> list[Example]:
     scanner, examples = load_scanner(name), []
     grid = default_grid(scanner)
     for number, snr in enumerate(np.random.default_rng(seed).uniform(2, 30, _SIMULATED_PAIRS)):
-        kind = GEL if scanner.maet else _SIMULATED_PHANTOMS[number % len(_SIMULATED_PHANTOMS)]
+        kind = GEL if scanner.maet else USUAL_PHANTOMS[number % len(USUAL_PHANTOMS)]
         pair, label = Acquisition(scanner, grid, snr=snr).pair(kind, seed * 2**32 + number), f"{kind}-{number + 1}"
         examples.append(Example(label, label, pair.noisy.values, pair.clean.values))
     return examples

@@ -10,25 +10,37 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from lumecho.core.errors import InputError
+from lumecho.core.grid import Grid
 from lumecho.core.presets import default_grid
 from lumecho.core.scans import Array, ChannelData, Scan
 from lumecho.core.streams import MAX_LOADED_BYTES, Stream, frames_of
 from lumecho.io.pairs import files_under, scene_of
 from lumecho.io.reading import open_scan
+from lumecho.physics.simulation import simulate
 from lumecho.reconstruction.beamformers import delay_and_sum
 from lumecho.reconstruction.conditioning import condition
+from lumecho.synthesis.draws import log_uniform
+from lumecho.synthesis.pairs import Pair
+from lumecho.synthesis.phantoms import USUAL_PHANTOMS, phantom
+from lumecho.synthesis.scans import source_grid
 from lumecho.training.examples import Example
 from lumecho.training.recipe import Data
 
 _log = logging.getLogger(__name__)
 _SPLITS, _MOST_SPLITS, _NEARBY = 400, 8, 2  # Splits in all, and of one frame.
+_PHANTOMS, _SOURCE_SIDE = 120, 768
 _FLOOR_MARGIN = 1.04  # A floor that is a little too low would be learnt as haze; one too high does little harm.
 
 
 class Halves(NamedTuple):
-    """Noisy pairs. With `squared` their targets are powers, and with `parts` they are parts of complex images."""
+    """Noisy pairs. With `squared` their targets are powers, and with `parts` they are parts of complex images.
+
+    `simulated` are phantoms under the scans' own noise. Their clean targets teach far faster than noisy ones, and
+    the halves teach what the user's subjects look like.
+    """
 
     examples: list[Example]
+    simulated: list[Example]
     squared: bool
     parts: bool
 
@@ -63,16 +75,45 @@ def _parts(frame: ChannelData, weights: Array) -> Array:
     return delay_and_sum(signals.reshape(-1, *frame.shape), scanner, grid, True).reshape(-1, 2, *grid.shape)
 
 
-def _by_channels(frame: ChannelData, splits: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
-    """One of each two neighbours goes to each half. Drawing which spares the halves their grating lobes."""
+def _at_any_phase(parts: Array, rng: np.random.Generator) -> Array:
+    """Return the real part of (..., 2, rows, columns) after a random turn, so that no frame is learnt by heart."""
+    turn = rng.uniform(0, 2 * np.pi)
+    return np.tensordot(np.array([np.cos(turn), np.sin(turn)], np.float32), parts, (0, -3))
+
+
+def _phantoms(frame: ChannelData, count: int, rng: np.random.Generator) -> list[Array]:
+    """Return complex images of phantoms by this frame's scanner, without noise and with a peak of 1."""
+    scanner, samples = frame.scanner, frame.shape[-1]
+    source = source_grid(scanner, default_grid(scanner, samples))
+    source = Grid.covering(source.size, max(*source.spacing, max(source.size) / _SOURCE_SIDE), source.center)
+    scans = (
+        simulate(
+            phantom(USUAL_PHANTOMS[n % len(USUAL_PHANTOMS)], source, int(rng.integers(2**32, 2**62))), scanner, samples
+        )
+        for n in range(count)
+    )
+    images = (_parts(scan, np.ones((1, len(scanner))))[0] for scan in scans)
+    return [image / (np.hypot(*image).max() or 1) for image in images]
+
+
+def _by_channels(
+    frame: ChannelData, splits: int, phantoms: list[Array], rng: np.random.Generator
+) -> tuple[list[Pair], list[Pair]]:
+    """Return pairs of halves, and pairs of a phantom with and without their difference, which is this frame's noise.
+
+    One of each two neighbours goes to each half. Drawing which spares the halves their grating lobes.
+    """
     count = len(frame.scanner)
     signs = np.kron(rng.choice((1, -1), (splits, count // 2)), (1, -1))
     whole, *differences = _parts(frame, np.vstack([np.ones(count), np.pad(signs, ((0, 0), (0, count % 2)))]))
-    for difference in differences:
-        for first in (difference, -difference):  # Each at its own phase, so that frames are not learnt by heart.
-            turn = rng.uniform(0, 2 * np.pi)
-            mix = np.array([np.cos(turn), np.sin(turn)], np.float32)
-            yield np.tensordot(mix, whole + first, 1), np.tensordot(mix, whole - first, 1)
+    halves, simulated, peak = [], [], float(np.hypot(*whole).max())
+    for difference in (way * each for each in differences for way in (1, -1)):
+        first, second = _at_any_phase(np.array([whole + difference, whole - difference]), rng)
+        halves.append((first, second))
+        clean = _at_any_phase(phantoms[rng.integers(len(phantoms))], rng) * (peak * log_uniform(rng, 0.4, 1.6))
+        if clean.shape == first.shape:
+            simulated.append((clean + _at_any_phase(difference, rng), clean))
+    return halves, simulated
 
 
 def noise_floor(frames: Array) -> float:
@@ -86,7 +127,7 @@ def noise_floor(frames: Array) -> float:
     return float(np.mean(floors))
 
 
-def _by_frames(frames: Array, *, squared: bool) -> Iterator[tuple[Array, Array]]:
+def _by_frames(frames: Array, *, squared: bool) -> Iterator[Pair]:
     """Each frame's target is the mean of those near it, which the scene has had little time to leave."""
     targets = frames
     if squared:  # Kept as the signed root of the power, so that it has the frame's units and stays in range.
@@ -112,14 +153,17 @@ def load_halves(data: Data, seed: int) -> Halves:
         raise InputError("these frames seem to be in decibels: training without references needs linear units")
     squared = not parts and all(frame.values.min() >= 0 for frame in frames)
     examples, splits = [], min(-(-_SPLITS // len(frames)), _MOST_SPLITS)
+    simulated: list[Example] = []
+    phantoms: list[Array] = []
     for (scene, _), sequence in sequences.items():
         if way == "channels":
-            pairs = [
-                pair
-                for frame in sequence
-                if isinstance(frame, ChannelData)
-                for pair in _by_channels(frame, splits, rng)
-            ]
+            pairs = []
+            for frame in sequence:
+                assert isinstance(frame, ChannelData)
+                phantoms = phantoms or _phantoms(frame, min(splits * len(frames), _PHANTOMS), rng)
+                halves, made = _by_channels(frame, splits, phantoms, rng)
+                pairs += halves
+                simulated += [Example(scene, scene, *pair) for pair in made]
         elif len(sequence) < 2 or len({frame.shape for frame in sequence}) > 1:
             raise InputError(
                 f"{scene} has no repeats of one size: give a still scene's frames as a stack or a subfolder"
@@ -136,7 +180,7 @@ def load_halves(data: Data, seed: int) -> Halves:
             ]
         examples += [Example(scene, scene, *pair) for pair in pairs]
     _log.info("made %d pairs of noisy halves from %d frames, by their %s", len(examples), len(frames), way)
-    return Halves(examples, squared, parts)
+    return Halves(examples, simulated, squared, parts)
 
 
 def with_a_held_out_strip(examples: list[Example]) -> tuple[list[Example], list[Example]]:
