@@ -11,7 +11,7 @@ from truth import circle, echoes, error
 
 from lumecho import ChannelData, Grid, Scanner, enhance, load_scanner, read
 from lumecho.networks.normalisation import frame_range
-from lumecho.training.export import load_model
+from lumecho.restoration.tensors import load_model
 
 V1 = Path(__file__).parent / "fixtures/v1"
 VALUES = np.arange(120, dtype=np.float32).reshape(2, 3, 4, 5)

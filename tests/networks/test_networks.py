@@ -5,7 +5,8 @@ import torch
 import lumecho
 from lumecho.networks.normalisation import Normalised, frame_range
 from lumecho.restoration.models import load_restorer
-from lumecho.training.export import load_model, save_bundle
+from lumecho.restoration.tensors import load_model
+from lumecho.training.export import save_bundle
 from lumecho.training.recipe import Recipe
 
 TABLE_1 = {

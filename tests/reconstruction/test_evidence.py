@@ -3,13 +3,14 @@ import pytest
 from truth import circle, echoes, error
 
 from lumecho import Grid, Scanner
-from lumecho.physics.delays import Ranges, scatter_planes
+from lumecho.physics.delays import scatter
+from lumecho.physics.flights import Ranges
 from lumecho.reconstruction.evidence import Views, dense_image, evidence
 
 
 def test_planes_are_summed_by_distance(rng):
     grid, images, positions = Grid((21, 37), 1e-4, (1e-3, 0)), rng.random((3, 21, 37)), circle(5, 0.01)
-    sums = scatter_planes(images, grid, positions, Ranges(8e-3, 5e-5), 70)
+    sums = scatter(images, grid, positions, Ranges(8e-3, 5e-5), 70)
     for detector, (x, y) in enumerate(positions):
         at = (np.hypot(grid.x - x, grid.y[:, None] - y) - 8e-3) / 5e-5
         shares = np.clip(1 - np.abs(at[..., None] - np.arange(70)), 0, 1) * ((at >= 0) & (at <= 69))[..., None]

@@ -7,7 +7,7 @@ from truth import circle, echoes, error, line, rician, spots
 
 from lumecho import ChannelData, Grid, InputError, Scanner, check, enhance, read, reconstruct, uncertainty, write
 from lumecho.core.presets import with_defaults
-from lumecho.training.saliency import saliency
+from lumecho.restoration.saliency import saliency
 
 
 def test_intervals_cover_the_truth_and_scale_with_the_units(rng):

@@ -10,7 +10,7 @@ from lumecho import ChannelData, Grid, Image, Scanner, enhance, load_scanner, re
 from lumecho.physics.transducer import set_back, setback
 from lumecho.reconstruction.evidence import Views, evidence
 from lumecho.reconstruction.fields import resampled, working_grid
-from lumecho.training.export import load_model
+from lumecho.restoration.tensors import load_model
 from lumecho.training.view_sources import RandomRings
 from lumecho.training.views import Shown, ViewBatches
 

@@ -41,8 +41,11 @@ def train(
     scene_pattern: ScenePattern = None,
     key: o.Key = None,
     axes: o.Axes = None,
+    device: Annotated[str, Option(help="cpu, cuda or cuda:N; auto takes a GPU if there is one.")] = "auto",
     devices: Annotated[int, Option(min=1, max=64, help="GPUs, or CPU processes, to train on at once.")] = 1,
-    workers: Annotated[int, Option(min=0, max=64, help="Processes that make batches beside the training one.")] = 0,
+    workers: Annotated[
+        int | None, Option(min=0, max=64, help="Processes that make batches; as needed by default.")
+    ] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Train on your pairs or noisy scans alone, for your scanner, or by a recipe. Run again to resume."""
@@ -86,7 +89,7 @@ def train(
     )
     with console.progress("Training") as advance:
         outcome = fitting.train(
-            settings, output, overwrite=overwrite, workers=workers, devices=devices, progress=advance
+            settings, output, overwrite=overwrite, workers=workers, device=device, devices=devices, progress=advance
         )
     if outcome.start_loss is not None:
         best = min(row["validation"] for row in outcome.history)

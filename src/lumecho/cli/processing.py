@@ -40,6 +40,7 @@ def enhance(
     dynamic_range_db: o.DynamicRange = None,
     f_number: o.FNumber = None,
     apodisation: o.Apodisation = None,
+    device: o.Device = "auto",
     jobs: o.Jobs = 1,
     scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
@@ -50,7 +51,7 @@ def enhance(
     from lumecho.workflows.processing import enhance_job
 
     return _run(
-        partial(enhance_job, model=model, dtype=dtype, temporal=temporal),
+        partial(enhance_job, model=model, dtype=dtype, temporal=temporal, device=device),
         "Enhancing",
         call,
         ["uncertainty"] * uncertainty,
@@ -82,6 +83,7 @@ def reconstruct(
     regularisation: Annotated[float | None, typer.Option(help="For --method model; 0.01 by default.")] = None,
     iterations: Annotated[int | None, typer.Option(help="For --method model; 20 by default.")] = None,
     dimensions: Annotated[int | None, typer.Option(help="For --method model: waves in 2 or 3.")] = None,
+    device: o.Device = "auto",
     jobs: o.Jobs = 1,
     scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
@@ -94,7 +96,7 @@ def reconstruct(
 
     choose(METHODS, method, "method")
     options = o.given(regularisation=regularisation, iterations=iterations, dimensions=dimensions)
-    return _run(partial(reconstruct_job, method=method, dtype=dtype, **options), "Reconstructing", call)
+    return _run(partial(reconstruct_job, method=method, dtype=dtype, device=device, **options), "Reconstructing", call)
 
 
 def unmix(
@@ -135,10 +137,13 @@ def _quietly(share: float) -> None:
 
 
 def _run(work: Callable[..., "Image"], label: str, call: dict[str, Any], further: Sequence[str] = ()) -> int:
+    from lumecho.core.devices import choose_gpu
     from lumecho.workflows import batches
     from lumecho.workflows.executors import Workers
 
     setup, workers = o.setup(call), Workers(call.get("jobs", 1), call.get("scheduler"))
+    if workers.scheduler is None:  # A cluster may have GPUs where this machine has none.
+        choose_gpu(call.get("device", "cpu"), 0)
     if setup.focus:
         choose(_FOCUS_UNITS, setup.focus, "--focus")
     settings = (label, setup.described(call.get("model")), work.keywords, further)  # type: ignore[attr-defined]

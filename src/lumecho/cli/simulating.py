@@ -37,6 +37,7 @@ def simulate(
     pixel_mm: o.Pixel = None,
     center_mm: o.Center = None,
     seed: Annotated[int, Option(min=0)] = 0,
+    device: o.Device = "auto",
     jobs: o.Jobs = 1,
     scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
@@ -62,14 +63,14 @@ def simulate(
         raise InputError(
             "give either an image, or --phantom (which alone takes --count, --fov-mm and --reference-views)"
         )
-    device = load_scanner(scanner, views=views)
+    described = load_scanner(scanner, views=views)
     pixel, center = o.metres(pixel_mm, "--pixel-mm"), o.metres(center_mm, "--center-mm", positive=False)
-    settings = o.given(samples=samples, dimensions=dimensions, snr=snr_db, averages=averages)
+    settings = o.given(samples=samples, dimensions=dimensions, snr=snr_db, averages=averages, device=device)
     if pressure:
         simulating.write_signals(
             pressure,
             output,
-            device,
+            described,
             key=key,
             pixel=pixel,
             center=center,
@@ -77,16 +78,16 @@ def simulate(
             overwrite=overwrite,
             **settings,
         )
-        typer.echo(f"{output}: signals of {len(device)} detectors")
+        typer.echo(f"{output}: signals of {len(described)} detectors")
         return
     grid = chosen_grid(
-        device,
+        described,
         samples,
         o.metres(fov_mm, "--fov-mm"),
         pixel,
         center,
     )
-    acquisition = Acquisition(device, grid, reference_views=reference_views, **settings)
+    acquisition = Acquisition(described, grid, reference_views=reference_views, **settings)
     with console.progress("Simulating") as advance:
         simulating.write_pairs(
             output,

@@ -8,6 +8,7 @@ T = TypeVar("T")
 
 _EXTRAS = {
     "train": ("torch", "lightning", "safetensors", "onnx", "onnxscript"),
+    "cuda": ("torch", "safetensors"),
     "export": ("onnx",),
     "viewer": ("napari", "qtpy"),
     "cluster": ("distributed",),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -65,6 +66,12 @@ class Stream(Generic[S]):
             self.header,
             (block[at : at + count] for block in self.blocks for at in range(0, len(block), count)),
         )
+
+    def peeked(self) -> tuple[Array, "Stream[S]"]:
+        """Return the first frame, and a stream that still begins with it."""
+        blocks = iter(self.blocks)
+        first = next(blocks)
+        return first[0], Stream(self.header, chain([first], blocks))
 
     def watched(self, watch: Callable[[slice, Array], Any]) -> "Stream[S]":
         """Return the same stream, with `watch` called on each block as it passes."""

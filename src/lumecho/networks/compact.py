@@ -7,9 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lumecho.networks.base import Network
-from lumecho.networks.levels import Levels
+from lumecho.networks.levels import CELL, Levels, local_level
 
-_CELL = 16  # Side of the cells over which the local level is taken, in pixels.
 _FEATURES = 4
 
 
@@ -38,11 +37,11 @@ class CompactUNet(Network, Levels):
         encoder: Sequence[int] = (1, 1, 1, 2),
         decoder: Sequence[int] = (1, 1, 1),
     ) -> None:
-        reach = 3 * _CELL + sum(
+        reach = 3 * CELL + sum(
             2 ** (level + 1) * (down + up + 1)
             for level, (down, up) in enumerate(zip(encoder, (*decoder, 0), strict=False))
         )
-        super().__init__(stride=max(_CELL, 2 ** len(widths)), reach=reach)
+        super().__init__(stride=max(CELL, 2 ** len(widths)), reach=reach)
         self.stem = nn.Conv2d(_FEATURES * channels, widths[0], 4, stride=2, padding=1)
         self.add_levels(widths, encoder, decoder)
         self.head = nn.Conv2d(widths[0], 8 * channels, 1)
@@ -50,9 +49,7 @@ class CompactUNet(Network, Levels):
             nn.init.zeros_(parameter)
 
     def restore(self, image: Tensor, *context: Tensor) -> Tensor:
-        power = functional.avg_pool2d(image * image, _CELL)
-        power = functional.avg_pool2d(power, 3, stride=1, padding=1, count_include_pad=False)
-        level = functional.interpolate(power.sqrt() + 1e-5, scale_factor=_CELL, mode="bilinear")
+        level = local_level(image, 1e-5)
         relative = image / level
         at_zero = functional.relu(1 - 100 * relative.abs())
         at_peak = functional.relu(500 * image - 499)

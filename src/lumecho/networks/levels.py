@@ -1,10 +1,18 @@
-"""The body that lumecho's own networks share: a narrow U-Net with added skips."""
+"""What lumecho's own networks share: a narrow U-Net with added skips, and the local level that they judge by."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
 from torch.nn import functional
+
+CELL = 16  # Side of the cells over which the local level is taken, in pixels.
+
+
+def local_level(values: Tensor, least: float = 0) -> Tensor:
+    """Return `least` plus the root mean square over about 3 x 3 cells round each pixel."""
+    power = functional.avg_pool2d(functional.avg_pool2d(values * values, CELL), 3, 1, 1, count_include_pad=False)
+    return functional.interpolate(power.sqrt() + least, scale_factor=CELL, mode="bilinear")
 
 
 class _Residual(nn.Module):

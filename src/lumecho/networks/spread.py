@@ -5,15 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lumecho.networks.base import Network
-from lumecho.networks.levels import Levels
+from lumecho.networks.levels import CELL, Levels, local_level
 from lumecho.networks.normalisation import Normalised
 
-_CELL, _WIDTHS, _GAIN = 16, (16, 32, 48), 3
-
-
-def _level(values: Tensor) -> Tensor:
-    power = functional.avg_pool2d(functional.avg_pool2d(values * values, _CELL), 3, 1, 1, count_include_pad=False)
-    return functional.interpolate(power.sqrt(), scale_factor=_CELL, mode="bilinear")
+_WIDTHS, _GAIN = (16, 32, 48), 3
 
 
 class _Widths(Network, Levels):
@@ -23,13 +18,13 @@ class _Widths(Network, Levels):
     """
 
     def __init__(self) -> None:
-        super().__init__(stride=_CELL, reach=6 * _CELL)
+        super().__init__(stride=CELL, reach=6 * CELL)
         self.stem, self.head = nn.Conv2d(5, _WIDTHS[0], 4, stride=2, padding=1), nn.Conv2d(_WIDTHS[0], 4, 1)
         self.add_levels(_WIDTHS, (1, 1, 2), (1, 1))
 
     def restore(self, image: Tensor, *context: Tensor) -> Tensor:
         plain, restored = image.chunk(2, 1)
-        level = _level(plain - restored) + 1e-4
+        level = local_level(plain - restored, 1e-4)
         size = (restored.abs() / level + 1e-2).log()
         seen = [((plain - restored) / level).clamp(-6, 6), size / 2, restored.sign() * size.clamp_min(0), 2 * restored]
         features = self.through(functional.relu(self.stem(torch.cat([*seen, level.log() / 3 + 1], 1))))

@@ -15,12 +15,14 @@ import scipy.special
 from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import ThreadpoolController
 
+from lumecho.core.devices import current_gpu
 from lumecho.core.errors import InputError, check_range
 from lumecho.core.grid import Grid
 from lumecho.core.machine import in_parallel, usable_cores
 from lumecho.core.scanner import MAX_SAMPLES, Scanner, Transducer
 from lumecho.core.scans import Array
-from lumecho.physics.delays import Ranges, gather, scatter
+from lumecho.physics.delays import gather, scatter
+from lumecho.physics.flights import Ranges
 from lumecho.physics.transducer import face, response
 
 MAX_MATRIX_VALUES = 2**28
@@ -39,6 +41,10 @@ _BLAS, _BLAS_LOCK = ThreadpoolController().select(user_api="blas"), threading.Lo
 
 def _product(left: Array, right: Array) -> Array:
     """Multiply on lumecho's threads. BLAS's own would spin afterwards, and halve the speed of the next binning."""
+    if current_gpu():
+        from lumecho.physics.tensors import product
+
+        return product(left, right)
     result = np.empty((len(left), right.shape[1]), np.float32)
 
     def part(first: int, stop: int) -> None:
@@ -55,6 +61,7 @@ class Propagator:
     """The linear map from initial pressure on `grid` to a scanner's signals, and its exact adjoint.
 
     In three `dimensions` the image is a slice, `thickness` metres thick (by default one pixel).
+    With `roughly`, an element's face has fewer points, which errs on the shortest waves that graze it.
     """
 
     def __init__(
@@ -65,6 +72,7 @@ class Propagator:
         *,
         dimensions: int = 2,
         thickness: float | None = None,
+        roughly: bool = False,
     ) -> None:
         check_range("samples", samples, 2, MAX_SAMPLES, "")
         if dimensions not in (2, 3) or (thickness is not None and dimensions == 2):
@@ -88,7 +96,9 @@ class Propagator:
             (np.hypot(*half) + math.dist(grid.center, scanner.focus)) / np.hypot(*offsets.T).clip(1e-9).min(),
             1,
         )
-        self._points, self._gains = face(scanner, top * element.width * (1 if scanner.is_linear else sine))
+        self._points, self._gains = face(
+            scanner, top * element.width * (1 if scanner.is_linear else sine), roughly=roughly
+        )
 
         # Sound from further than this arrives after the record, and its ringing with it.
         far = min(far, max(speed * (scanner.start_time + samples / rate), near) + 64 * math.pi / top + 0.25 * near)
@@ -109,27 +119,29 @@ class Propagator:
         )
 
     def forward(self, pressure: Array) -> Array:
-        """Map one image (rows, columns) to signals (detectors, samples)."""
-        fine = scatter(pressure, self.grid, self._points, self._gains, self._ranges, self._groups * _MERGED)
+        """Map an image (rows, columns), or a stack of up to four, to signals (..., detectors, samples)."""
+        images = pressure.reshape(-1, *self.grid.shape)
+        fine = scatter(images, self.grid, self._points, self._ranges, self._groups * _MERGED, self._gains)
         parts = _product(_SHARES, fine.reshape(-1, _MERGED).T).reshape(_ORDER, -1, self._groups)
-        binned = np.zeros((len(fine), len(self._matrix)), np.float32)
+        binned = np.zeros((parts.shape[1], len(self._matrix)), np.float32)
         for place, part in enumerate(parts):
             binned[:, place : place + self._groups] += part
         heard = np.flatnonzero(binned.any(0))
         span = slice(heard[0], heard[-1] + 1) if len(heard) else slice(0)
-        signals: Array = _product(binned[:, span], self._matrix[span])
-        return signals * np.float32(self._volume)
+        signals = _product(binned[:, span], self._matrix[span])
+        signals *= np.float32(self._volume)
+        return signals.reshape(*pressure.shape[:-2], -1, self.samples)
 
     def adjoint(self, signals: Array) -> Array:
-        """Map signals (detectors, samples) to an image by the transpose of `forward`."""
-        binned = _product(signals.astype(np.float32), self._matrix.T) * np.float32(self._volume * len(signals))
-        fine = _product(sliding_window_view(binned, _ORDER, 1).reshape(-1, _ORDER), _SHARES).reshape(
-            1, len(signals), -1
-        )
-        image = np.zeros(self.grid.shape, np.float32)
+        """Map signals (..., detectors, samples) to images by the transpose of `forward`."""
+        detectors, lines = signals.shape[-2], signals.astype(np.float32).reshape(-1, self.samples)
+        binned = _product(lines, self._matrix.T) * np.float32(self._volume * detectors)
+        fine = _product(sliding_window_view(binned, _ORDER, 1).reshape(-1, _ORDER), _SHARES)
+        fine = fine.reshape(len(lines) // detectors, detectors, -1)
+        images = np.zeros((len(fine), *self.grid.shape), np.float32)
         for points, gain in zip(self._points, self._gains, strict=True):
-            image += np.float32(gain) * gather(fine, self.grid, points, self._ranges)[0]
-        return image
+            images += np.float32(gain) * gather(fine, self.grid, points, self._ranges)
+        return images.reshape(*signals.shape[:-2], *self.grid.shape)
 
 
 @lru_cache(maxsize=3)

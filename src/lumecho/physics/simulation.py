@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from lumecho.core.devices import PAIRS_A_SECOND, noted_gpu, running_on
 from lumecho.core.errors import InputError, check_range
 from lumecho.core.grid import Grid
 from lumecho.core.scanner import Scanner
@@ -14,6 +15,8 @@ from lumecho.core.streams import Stream, hollow
 from lumecho.physics.acoustics import Propagator
 from lumecho.physics.electrical import ElectricalNoise
 from lumecho.physics.maet import a_lines
+
+_COST = 5  # In delay-and-sums.
 
 
 def record_length(scanner: Scanner, grid: Grid) -> int:
@@ -36,6 +39,7 @@ def simulate(
     snr: float | None = None,
     averages: float = 1,
     seed: int | None = None,
+    device: str = "auto",
 ) -> ChannelData:
     """Return what a scanner records of an initial pressure, in the pressure's units.
 
@@ -55,6 +59,8 @@ def simulate(
         frames. The mean of `averages` pulses has 10 log10(averages) dB more.
     seed
         Makes the noise repeatable.
+    device
+        As for `reconstruct`. A MAET scan is always simulated on the CPU.
     """
     if not isinstance(image, Image) or image.grid is None:
         raise InputError("simulation needs an image with a pixel size: give Image(pressure, grid), or --pixel-mm")
@@ -66,14 +72,17 @@ def simulate(
         forward = partial(a_lines, grid=image.grid, scanner=scanner, samples=samples)
     else:
         forward = Propagator(scanner, image.grid, samples, dimensions=dimensions, thickness=thickness).forward
-    header = ChannelData(
-        hollow((*image.shape[:-2], len(scanner), int(samples)), np.float32),
-        scanner,
-        axes=image.axes,
-        wavelengths=image.wavelengths,
-        record=(*image.record, step("simulate", dimensions=dimensions, thickness_m=thickness)),
-    )
-    data = Stream(header, (forward(frame)[None] for frame in Stream.of(image).finite().frames())).collect()
+    shape = (*image.shape[:-2], len(scanner), int(samples))
+    with running_on(device, 0 if scanner.maet else _COST * image.values.size * len(scanner) / PAIRS_A_SECOND):
+        noted = step("simulate", dimensions=dimensions, thickness_m=thickness, **({} if scanner.maet else noted_gpu()))
+        header = ChannelData(
+            hollow(shape, np.float32),
+            scanner,
+            axes=image.axes,
+            wavelengths=image.wavelengths,
+            record=(*image.record, noted),
+        )
+        data = Stream(header, (forward(frame)[None] for frame in Stream.of(image).finite().frames())).collect()
     return with_noise(data, snr, averages, seed)
 
 

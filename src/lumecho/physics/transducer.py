@@ -21,15 +21,16 @@ def response(transducer: Transducer, length: int, sampling_rate: float) -> Array
     return np.exp2(-4 * ((frequencies / transducer.center_frequency - 1) / transducer.bandwidth) ** 2)
 
 
-def face(scanner: Scanner, phase: float) -> tuple[Array, Array]:
+def face(scanner: Scanner, phase: float, *, roughly: bool = False) -> tuple[Array, Array]:
     """Return points (nodes, detectors, 2) and weights (nodes) that average over each element's width.
 
     They are Gauss-Legendre nodes, enough for a wave whose phase changes by `phase` radians from one
-    edge of the element to the other.
+    edge of the element to the other. `roughly` leaves out those that only the shortest waves need.
     """
     if not scanner.transducer.width:
         return scanner.positions[None], np.ones(1)
-    nodes, weights = np.polynomial.legendre.leggauss(math.ceil(phase / 4 + 1.5 * phase ** (1 / 3)) + 1)
+    spare = 0 if roughly else 1.5 * phase ** (1 / 3)
+    nodes, weights = np.polynomial.legendre.leggauss(math.ceil(phase / 4 + spare) + 1)
     along = scanner.normals[:, ::-1] * (1, -1) * scanner.transducer.width / 2
     return scanner.positions + nodes[:, None, None] * along, weights / 2
 

@@ -3,8 +3,7 @@
 Numba vectorises arithmetic by itself, but it reads ``signal[index]`` one value at a time, and that is
 most of delay-and-sum. Neighbouring pixels need neighbouring samples, so `pick` loads one window of
 them and permutes it in a register. A processor without AVX2 reads them one by one instead.
-The functions here work inside compiled code alone, and check no bounds. Numba's cache sees changes to
-the calling file only, so a change here must come with one to `delays`.
+The functions here work inside compiled code alone, and check no bounds.
 """
 
 import operator
@@ -109,11 +108,12 @@ minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<",
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
-@_intrinsic
-def if_at_most(context: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    """Return `then` in the lanes where ``a <= b``, and `otherwise` in the rest."""
-    choose = _lane_wise(lambda builder, a, b, *sides: builder.select(builder.fcmp_ordered("<=", a, b), *sides))
-    return choose(a, b, then, otherwise)
+def _choice(comparison: str) -> Any:
+    choose = _lane_wise(lambda builder, a, b, *sides: builder.select(builder.fcmp_ordered(comparison, a, b), *sides))
+    return intrinsic(lambda context, a, b, then, otherwise: choose(a, b, then, otherwise))
+
+
+if_at_most, if_equal = _choice("<="), _choice("==")
 
 
 @_intrinsic
@@ -148,3 +148,24 @@ def pick(context: Any, array: Any, start: Any, offsets: Any) -> Any:
         return _call(builder, _PERMUTE, _load(builder, address), offsets)
 
     return _VECTOR(array, start, offsets), generate
+
+
+@_intrinsic
+def add_shares(context: Any, sums: Any, place: Any, values: Any, start: Any, shares: Any, at: Any, planes: Any) -> Any:
+    """Add twice as many `values` to `sums` as the tuple `planes` is long: each half times one of two `shares`."""
+    half = len(planes)
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        target, source, pair = (
+            builder.bitcast(
+                _address(context, builder, types.none(*signature.args[n:]), given[n:]),
+                ir.VectorType(ir.FloatType(), count).as_pointer(),
+            )
+            for n, count in ((0, 2 * half), (2, 2 * half), (4, 2))
+        )
+        both = builder.load(pair, align=4)
+        spread = builder.shuffle_vector(both, both, ir.VectorType(_INDEX, 2 * half)([0] * half + [1] * half))
+        added = builder.fmul(builder.load(source, align=4), spread, flags=["contract"])
+        builder.store(builder.fadd(builder.load(target, align=4), added, flags=["contract"]), target, align=4)
+
+    return types.none(sums, place, values, start, shares, at, planes), generate

@@ -11,7 +11,8 @@ import numpy as np
 from lumecho.core.grid import Grid
 from lumecho.core.scanner import Scanner
 from lumecho.core.scans import Array
-from lumecho.physics.delays import Aperture, Ranges, gather
+from lumecho.physics.delays import gather
+from lumecho.physics.flights import Aperture, Ranges
 
 
 def _back_project(

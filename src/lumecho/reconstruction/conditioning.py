@@ -32,13 +32,17 @@ def condition(frames: Array, scanner: Scanner, *, analytic: bool = False) -> Arr
 
     samples = frames.shape[-1]
     length = scipy.fft.next_fast_len(samples + samples // 4, real=True)
-    # The record's end is led smoothly back to its start, so that the transform sees no step.
-    fade = np.sin(np.linspace(0, np.pi / 2, length - samples, dtype=np.float32)) ** 2
-    first, last = frames[..., :4].mean(-1, keepdims=True), frames[..., -4:].mean(-1, keepdims=True)
-    spectra = scipy.fft.rfft(np.concatenate([frames, last + (first - last) * fade], -1))
+    spectra = scipy.fft.rfft(looped(frames, length))
     filters = _filters(steps, scanner.transducer, length, scanner.sampling_rate)[: 1 + analytic]
     filtered = scipy.fft.irfft(spectra[:, None] * filters[:, None], length, overwrite_x=True)
     return np.ascontiguousarray(filtered[..., :samples]).reshape(-1, *frames.shape[1:])
+
+
+def looped(signals: Array, length: int) -> Array:
+    """Lengthen signals by leading their end smoothly back to their start, so that a transform sees no step."""
+    fade = np.sin(np.linspace(0, np.pi / 2, length - signals.shape[-1], dtype=np.float32)) ** 2
+    first, last = signals[..., :4].mean(-1, keepdims=True), signals[..., -4:].mean(-1, keepdims=True)
+    return np.concatenate([signals, last + (first - last) * fade], -1)
 
 
 def _clean(frame: Array, scanner: Scanner) -> None:

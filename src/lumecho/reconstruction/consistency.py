@@ -8,7 +8,8 @@ from scipy.ndimage import gaussian_filter, uniform_filter1d
 
 from lumecho.core.grid import Grid
 from lumecho.core.scans import Array, ChannelData, Image
-from lumecho.physics.delays import Ranges, scatter_planes
+from lumecho.physics.delays import scatter
+from lumecho.physics.flights import Ranges
 from lumecho.reconstruction.beamformers import delay_and_sum
 from lumecho.reconstruction.conditioning import condition
 
@@ -35,7 +36,7 @@ def explained_share(frame: ChannelData, plain: Image, restored: Image) -> float 
     kept = np.kron(np.sqrt(after / (before + 1e-12)).clip(0, 1), np.ones(finer.astype(int), np.float32))
     ranges = Ranges(scanner.sound_speed * scanner.start_time, step)
     planes = np.array([*(delay_and_sum(parts, scanner, fine, True) * kept), np.ones_like(kept)])
-    real, imaginary, heard = scatter_planes(planes, fine, scanner.positions, ranges, frame.shape[-1])
+    real, imaginary, heard = scatter(planes, fine, scanner.positions, ranges, frame.shape[-1])
     heard = uniform_filter1d(heard, 9) > 1e-3
     nearness = 1 / np.sqrt(np.maximum(ranges.start + step * np.arange(frame.shape[-1]), math.hypot(*grid.size) / 10))
     return _fitted_share((parts[0] + 1j * parts[1]) * heard, (real + 1j * imaginary) * nearness)

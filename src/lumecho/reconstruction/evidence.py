@@ -15,8 +15,10 @@ import scipy.fft
 from lumecho.core.grid import Grid
 from lumecho.core.scanner import Imaging, Scanner
 from lumecho.core.scans import Array
-from lumecho.physics.delays import Ranges, gather, scatter_planes
+from lumecho.physics.delays import gather, scatter
+from lumecho.physics.flights import Ranges
 from lumecho.reconstruction.beamformers import delay_and_sum
+from lumecho.reconstruction.conditioning import looped
 from lumecho.reconstruction.sparse import gaps, interpolated
 
 MARGIN = 8  # Pixels on each side of a grid in which an estimate is not to be trusted.
@@ -80,7 +82,7 @@ class Views:
         return np.array([flat, 2 * flat / np.hypot(1, aliasing)])
 
     def _spectra(self, planes: Array) -> Array:
-        sums = scatter_planes(planes, self.grid, self.positions, self._ranges, self._bins)
+        sums = scatter(planes, self.grid, self.positions, self._ranges, self._bins)
         return np.asarray(scipy.fft.fft(_complex(sums) * self._gains))
 
     def _images(self, spectra: Array) -> Array:
@@ -119,9 +121,7 @@ def _analytic(signals: Array, scanner: Scanner, views: Views | None = None) -> A
     """Return (views, samples) as two real planes of analytic signals; with `views`, four more for its bands."""
     samples = signals.shape[-1]
     length = scipy.fft.next_fast_len(samples + samples // 4)
-    # The record's end is led smoothly back to its start, so that the transform sees no step.
-    fade = np.sin(np.linspace(0, np.pi / 2, length - samples, dtype=np.float32)) ** 2
-    spectra = scipy.fft.rfft(np.hstack([signals, signals[:, -1:] + (signals[:, :1] - signals[:, -1:]) * fade]))
+    spectra = scipy.fft.rfft(looped(signals, length))
     spectra[:, 1 : (length + 1) // 2] *= 2
     frequencies = np.fft.rfftfreq(length, scanner.sound_speed / scanner.sampling_rate)
     gains = np.vstack([np.ones(len(frequencies)), *([views.bands(frequencies)] if views else [])])

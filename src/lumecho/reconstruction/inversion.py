@@ -39,22 +39,24 @@ def model_based(
     margins = [finer * math.ceil(side * _MARGIN) for side in grid.shape]
     shape = [finer * (side - 1) + 1 + 2 * margin for side, margin in zip(grid.shape, margins, strict=True)]
     wider = Grid(shape, np.divide(grid.spacing, finer), grid.center)
-    model = Propagator(scanner, wider, signals.shape[-1], dimensions=dimensions)
+    model = Propagator(scanner, wider, signals.shape[-1], dimensions=dimensions, roughly=True)
 
     probe, power = np.random.default_rng(0).standard_normal(wider.shape, np.float32), 1.0
     for _ in range(4):  # Power iteration for |A|^2.
         probe = model.adjoint(model.forward(probe / np.linalg.norm(probe)))
         if not (power := float(np.linalg.norm(probe))):
             return np.zeros((len(signals), *grid.shape), np.float32)
+    scans = signals.reshape(-1, 1 + analytic, *signals.shape[1:])  # Both parts take hardly longer than one.
+    unknown = (1 + analytic, *wider.shape)
     operator = LinearOperator(
-        (signals[0].size, math.prod(wider.shape)),
-        lambda pressure: model.forward(pressure.reshape(wider.shape)).ravel(),
-        lambda residual: model.adjoint(residual.reshape(signals.shape[1:])).ravel(),
+        (scans[0].size, math.prod(unknown)),
+        lambda pressure: model.forward(pressure.reshape(unknown)).ravel(),
+        lambda residual: model.adjoint(residual.reshape(scans.shape[1:])).ravel(),
         dtype=np.float32,
     )
-    images = np.empty((len(signals), *grid.shape), np.float32)
-    for frame, image in zip(signals, images, strict=True):
-        peak = float(np.abs(frame).max()) or 1.0
-        solution = lsqr(operator, frame.ravel() / peak, math.sqrt(regularisation * power), iter_lim=iterations)[0]
-        image[...] = peak * solution.reshape(wider.shape)[tuple(slice(margin, -margin, finer) for margin in margins)]
-    return images
+    images = np.empty((*scans.shape[:2], *grid.shape), np.float32)
+    for scan, image in zip(scans, images, strict=True):
+        peak = float(np.abs(scan).max()) or 1.0
+        solution = lsqr(operator, scan.ravel() / peak, math.sqrt(regularisation * power), iter_lim=iterations)[0]
+        image[...] = peak * solution.reshape(unknown)[:, *(slice(margin, -margin, finer) for margin in margins)]
+    return images.reshape(-1, *grid.shape)

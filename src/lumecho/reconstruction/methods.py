@@ -1,5 +1,6 @@
 """`reconstruct`: condition the signals, form the image, and display it."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lumecho.core.devices import PAIRS_A_SECOND, noted_gpu, running_on
 from lumecho.core.errors import InputError, choose
 from lumecho.core.grid import Grid
 from lumecho.core.presets import default_grid
@@ -32,6 +34,7 @@ METHODS: dict[str, Callable[..., Array]] = {
     "model": _model_based,
     "sparse-view": few_views,
 }
+_MODEL_COST = 3000  # In delay-and-sums.
 _OPTIONS = {"model": {"regularisation", "iterations", "dimensions"}}
 
 
@@ -41,6 +44,7 @@ def reconstruct(
     method: str = "das",
     *,
     display: Display | None = None,
+    device: str = "auto",
     **options: Any,
 ) -> Image:
     """Form an image from channel data, with the conditioning and aperture of its scanner.
@@ -57,6 +61,8 @@ def reconstruct(
         ``"sparse-view"`` for a ring or arc with few views.
     display
         ``"signed"``, ``"envelope"`` or ``"db"``, in place of the scanner's.
+    device
+        ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. ``"auto"`` takes a GPU if there is one, for work that pays for its start.
     **options
         For ``"model"``: `regularisation`, `iterations` and `dimensions`.
 
@@ -67,7 +73,21 @@ def reconstruct(
     """
     if not isinstance(data, ChannelData):
         raise InputError(f"got {type(data).__name__}, expected ChannelData: give the signals a scanner")
-    return reconstruct_stream(Stream.of(data), grid, method, display=display, **options).collect()
+    with running_on(device, reconstruction_seconds(data, grid, method)):
+        return reconstruct_stream(Stream.of(data), grid, method, display=display, **options).collect()
+
+
+def grid_for(header: ChannelData, grid: Grid | None) -> Grid:
+    """Return the grid that a scan is reconstructed on."""
+    if header.shape[-1] < 2 or not isinstance(grid, Grid | None):
+        raise InputError("reconstruction needs at least two samples, and a Grid or None as its grid")
+    return grid or default_grid(header.scanner, header.shape[-1])
+
+
+def reconstruction_seconds(header: ChannelData, grid: Grid | None, method: str = "das") -> float:
+    """Estimate the time that one core would take."""
+    pairs = math.prod((*header.shape[:-1], *grid_for(header, grid).shape))
+    return pairs * (_MODEL_COST if method == "model" else 1) / PAIRS_A_SECOND
 
 
 def reconstruct_stream(
@@ -96,10 +116,7 @@ def formed(
 ) -> Stream[Image]:
     """Condition the signals, `form` images of them as a beamformer does, and display those. `noted` is recorded."""
     header = stream.header
-    if header.shape[-1] < 2 or not isinstance(grid, Grid | None):
-        raise InputError("reconstruction needs at least two samples, and a Grid or None as its grid")
-    scanner = header.scanner
-    grid = grid or default_grid(scanner, header.shape[-1])
+    scanner, grid = header.scanner, grid_for(header, grid)
     imaging = replace(scanner.imaging, display=display or scanner.imaging.display, grid=None)
     gains, analytic = header.energy_gains(), imaging.display != "signed"
 
@@ -116,7 +133,7 @@ def formed(
     }
     settings |= {"modality": "maet"} if scanner.maet else {}
     settings |= vars(scanner.conditioning) | {name: value for name, value in vars(imaging).items() if name != "grid"}
-    record = (*header.record, step("reconstruct", **noted, **settings))
+    record = (*header.record, step("reconstruct", **noted, **settings, **noted_gpu()))
     values = hollow(header.shape[:-2] + grid.shape, np.float32)
     images = Stream(Image(values, grid, axes=header.axes, wavelengths=header.wavelengths, record=record), blocks())
     return in_decibels(images, imaging.dynamic_range) if imaging.display == "db" else images

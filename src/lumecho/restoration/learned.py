@@ -8,22 +8,24 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from lumecho.core.machine import usable_cores
+from lumecho.core.devices import current_gpu, noted_gpu
+from lumecho.core.machine import in_parallel, usable_cores
 from lumecho.core.scans import Array, Scan
 from lumecho.restoration.bundle import FAMILIAR, GRAPH, SPREAD, SURVEY, read_manifest, read_verified
 from lumecho.restoration.familiarity import Familiarity
-from lumecho.restoration.restorer import TILE, Floats, Restorer
+from lumecho.restoration.restorer import PIXELS_PER_CALL, TILE, Floats, Restorer
 from lumecho.restoration.tiles import tiles
 
 onnxruntime.disable_telemetry_events()
 
 SPREAD_STRIDE, SPREAD_REACH = 16, 96  # Those of `lumecho.networks.spread`, which needs PyTorch.
+_CORE_PIXELS, _GPU_PIXELS = 2**18, 2**22  # What one core, and a GPU, take at once of a narrow network.
 
 
-def _session(graph: bytes) -> onnxruntime.InferenceSession:
+def _session(graph: bytes, threads: int | None = None) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = usable_cores()
+    options.intra_op_num_threads = threads or usable_cores()
     # Threads that spin between calls would take the cores from reading and reconstruction.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
@@ -36,12 +38,30 @@ class BundleRestorer(Restorer):
         self.folder, self.manifest = folder, read_manifest(folder)
         self.is_calibrated = SPREAD in self.manifest.checksums
         self.name, self.stride, self.reach = self.manifest.name, self.manifest.stride, self.manifest.reach
-        self.session = _session(read_verified(folder, self.manifest, GRAPH))
+        self._graph = read_verified(folder, self.manifest, GRAPH)
+        self._sessions: dict[str | int, Any] = {}
         self._survey = (
             _session(read_verified(folder, self.manifest, SURVEY)) if SURVEY in self.manifest.checksums else None
         )
-        if self.manifest.network.name != "compact":  # The papers' networks are wide at full resolution.
-            self.tile = TILE // 2
+        self._is_narrow = self.manifest.network.name == "compact"  # The papers' networks are wide at full resolution.
+        self.tile = TILE if self._is_narrow else TILE // 2
+
+    def run(self, given: dict[str, Array], threads: int | None = None) -> list[Floats]:
+        """Run the bundle's graph on the chosen device; on the CPU with so many `threads`, by default all."""
+        where = current_gpu() or threads or usable_cores()
+        if where not in self._sessions:
+            if isinstance(where, int):
+                self._sessions[where] = _session(self._graph, where)
+            else:
+                from lumecho.restoration.tensors import TensorSession
+
+                self._sessions[where] = TensorSession(self.folder, where)
+        return list(self._sessions[where].run(None, given))
+
+    def frames_at_once(self, pixels: int) -> int:
+        if current_gpu():
+            return max((_GPU_PIXELS if self._is_narrow else self.tile**2) // pixels, 1)
+        return super().frames_at_once(pixels) * (usable_cores() if self._is_narrow and pixels <= _CORE_PIXELS else 1)
 
     def survey(self, frames: Floats, limits: Floats) -> Floats:
         """Add the context of a network with global attention, summed over the whole frame."""
@@ -57,8 +77,16 @@ class BundleRestorer(Restorer):
 
     def restore_tiles(self, tiles: Floats, summary: Floats) -> Floats:
         given = {"image": tiles[:, None], "limits": summary[:, :2]}
-        restored: Floats = self.session.run(None, given | ({"context": summary[:, 2:]} if self._survey else {}))[0]
-        return restored[:, 0]
+        given |= {"context": summary[:, 2:]} if self._survey else {}
+        if current_gpu() or not self._is_narrow or len(tiles) < usable_cores() or tiles.size < 2 * PIXELS_PER_CALL:
+            return self.run(given)[0][:, 0]
+        restored = np.empty_like(tiles)
+
+        def some(first: int, stop: int) -> None:  # A core with frames of its own never waits for the others.
+            restored[first:stop] = self.run({name: values[first:stop] for name, values in given.items()}, 1)[0][:, 0]
+
+        in_parallel(some, len(tiles))
+        return restored
 
     @cached_property
     def _spread(self) -> onnxruntime.InferenceSession:
@@ -68,9 +96,8 @@ class BundleRestorer(Restorer):
         limits, widths = np.array([[plain.min(), plain.max()]], np.float32), np.empty(plain.shape, np.float32)
         for taken, kept, placed in tiles(plain.shape, TILE, SPREAD_STRIDE, SPREAD_REACH):
             image, result = (np.array(frame[taken], np.float32)[None, None] for frame in (plain, restored))
-            widths[placed] = self._spread.run(None, {"image": image, "limits": limits, "restored": result})[0][0, 0][
-                kept
-            ]
+            (found,) = self._spread.run(None, {"image": image, "limits": limits, "restored": result})
+            widths[placed] = found[0, 0][kept]
         return widths
 
     @cached_property
@@ -81,4 +108,4 @@ class BundleRestorer(Restorer):
         return self._familiarity.unlike(plain, restored) if self.is_calibrated else None
 
     def settings(self) -> dict[str, Any]:
-        return {**super().settings(), "sha256": self.manifest.checksums[GRAPH]}
+        return {**super().settings(), "sha256": self.manifest.checksums[GRAPH], **noted_gpu()}

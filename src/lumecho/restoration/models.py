@@ -22,6 +22,11 @@ def default_model(scan: Scan) -> str:
     return "maet" if any(entry.get("modality") == "maet" for entry in scan.record) else DEFAULT_MODEL
 
 
+def restorer_for(scan: Scan, model: Model | None) -> Restorer:
+    """Return the restorer of `model`, or else the one that suits a scan."""
+    return load_restorer(default_model(scan) if model is None else model)
+
+
 def load_restorer(model: Model | None = None) -> Restorer:
     """Return the restorer of a name or a bundle's path. A bundle is loaded again only if it changed."""
     if isinstance(model, Restorer):

@@ -23,8 +23,9 @@ class PartsRestorer(BundleRestorer):
     ) -> Stream[Image]:
         def form(signals: Array, scanner: Scanner, grid: Grid, analytic: bool) -> Array:
             parts = delay_and_sum(signals, scanner, grid, analytic)
-            for part in parts:
-                part[...] = self.restore_frames(part[None], tile)[0]
+            count = self.frames_at_once(parts[0].size)
+            for some in (parts[first : first + count] for first in range(0, len(parts), count)):
+                some[...] = self.restore_frames(some, tile)
             return parts
 
         images = formed(stream, grid, display, form, method="das")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
-from lumecho.core.scanner import Display
+from lumecho.core.scanner import Display, Scanner
 from lumecho.core.scans import Array, ChannelData, Image, Scan, step
 from lumecho.core.streams import Stream, hollow
 from lumecho.restoration.tiles import tiles
@@ -16,7 +16,7 @@ from lumecho.restoration.tiles import tiles
 Floats = NDArray[np.float32]
 
 TILE = 1024
-_PIXELS_PER_CALL = 2**16  # Small frames go several at a time; more than this only spills the cache.
+PIXELS_PER_CALL = 2**16  # Small frames go several at a time; more than this only spills the cache.
 
 
 class Restorer(ABC):
@@ -54,6 +54,10 @@ class Restorer(ABC):
         """Return what all tiles of each frame must share: by default `limits`, its least and greatest value."""
         return limits
 
+    def frames_at_once(self, pixels: int) -> int:
+        """Return how many frames of so many pixels `restore_frames` should be given."""
+        return max(PIXELS_PER_CALL // pixels, 1)
+
     def settings(self) -> dict[str, Any]:
         """Return what a result's record should say about this restorer."""
         return {"model": self.name}
@@ -66,6 +70,10 @@ class Restorer(ABC):
     def half_widths(self, plain: Array, restored: Array) -> Floats:
         """Return half the width of the 90% interval round each pixel of one restored frame."""
         raise NotImplementedError
+
+    def uncalibrated_for(self, scanner: Scanner) -> str | None:
+        """Return why `half_widths` would be wrong for this scanner's scans, if they would."""
+        return None
 
     def unlike_training(self, frame: Scan, plain: Array, restored: Array) -> str | None:
         """Return what sets one frame apart from all that the model was trained on, if that is known."""
@@ -82,7 +90,7 @@ class Restorer(ABC):
         if tile is not None and tile < 1:
             raise InputError(f"tile is {tile}, expected a positive number of pixels")
         header = stream.header
-        count = max(_PIXELS_PER_CALL // (header.shape[-2] * header.shape[-1]), 1)
+        count = self.frames_at_once(header.shape[-2] * header.shape[-1])
         return Stream(
             self.described(header), (self.restore_frames(block, tile) for block in stream.finite().split(count).blocks)
         )

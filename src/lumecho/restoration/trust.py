@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, cast, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,20 +11,45 @@ from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
 from lumecho.core.scans import Array, ChannelData, Image, Scan, middle, step
 from lumecho.core.streams import Stream, frames_of, hollow
-from lumecho.restoration.models import Model, default_model, load_restorer
-from lumecho.restoration.restorer import Restorer
+from lumecho.restoration.enhancing import as_scan
+from lumecho.restoration.models import Model, restorer_for
 
 _CHECKED_SIDE = 1024
 
 
-def _before_and_after(frame: Scan, restorer: Restorer, grid: Grid | None) -> tuple[Image, Image]:
-    """Return a frame's image without and with restoration; as envelopes if the scanner shows decibels."""
-    if isinstance(frame, Image):
-        return frame, restorer(Stream.of(frame)).collect()
-    from lumecho.reconstruction.methods import reconstruct
+class Trial:
+    """One frame's image without and with restoration, each made once; as envelopes if the scanner shows decibels.
 
-    shown = "envelope" if frame.scanner.imaging.display == "db" else frame.scanner.imaging.display
-    return reconstruct(frame, grid, display=shown), restorer.from_signals(Stream.of(frame), grid, shown).collect()
+    A caller that has the frame's `result` from `enhance` may give it, which saves restoring it again.
+    """
+
+    def __init__(self, frame: Scan, model: Model | None, grid: Grid | None = None, result: Array | None = None) -> None:
+        self.frame, self.restorer = frame, restorer_for(frame, model)
+        if isinstance(frame, Image):
+            self.plain, restored = frame, self.restorer(Stream.of(frame))
+        else:
+            from lumecho.reconstruction.methods import reconstruct_stream
+
+            shown = frame.scanner.imaging.display
+            if shown == "db":
+                shown, result = "envelope", None
+            self.plain = reconstruct_stream(Stream.of(frame), grid, display=shown).collect()
+            restored = self.restorer.from_signals(Stream.of(frame), grid, shown)
+        self.restored = restored.collect() if result is None else restored.header.replace(values=result)
+
+    def half_widths(self) -> Array:
+        return self.restorer.half_widths(self.plain.values, self.restored.values)
+
+    def check(self) -> dict[str, Any]:
+        frame, restorer, part = self.frame, self.restorer, middle(self.plain.shape, _CHECKED_SIDE)
+        before, after = self.plain.values[part].astype(float), self.restored.values[part].astype(float)
+        peak = np.abs(after).max() if before.min() < 0 < before.max() else after.max() - before.min()
+        removed = math.sqrt(np.mean((before - after) ** 2))
+        return {
+            "snr_db": round(20 * math.log10(peak / removed), 1) if peak > 0 and removed > 0 else None,
+            "explained": None if isinstance(frame, Image) else restorer.explained(frame, self.plain, self.restored),
+            "unlike_training": restorer.unlike_training(frame, before, after),
+        }
 
 
 @overload
@@ -36,17 +61,15 @@ def uncertainty(scan: Scan | ArrayLike, model: Model | None = None, grid: Grid |
 
     The arguments are those of `enhance`. The intervals are calibrated on scans like the model's training data.
     """
-    typed = isinstance(scan, Image | ChannelData)
-    widths = uncertainty_stream(
-        Stream.of(cast(Scan, scan) if typed else Image(np.asarray(scan))), model, grid
-    ).collect()
-    return widths if typed else widths.values
+    source = as_scan(scan)
+    widths = uncertainty_stream(Stream.of(source), model, grid).collect()
+    return widths if source is scan else widths.values
 
 
 def uncertainty_stream(stream: Stream[Scan], model: Model | None = None, grid: Grid | None = None) -> Stream[Image]:
     """Do what `uncertainty` does, frame by frame."""
     header = stream.header
-    restorer = load_restorer(default_model(header) if model is None else model)
+    restorer = restorer_for(header, model)
     if not restorer.is_calibrated:
         raise InputError(
             f"{restorer.name} has no uncertainty: use a shipped model, or add it with train --objective uncertainty"
@@ -56,10 +79,11 @@ def uncertainty_stream(stream: Stream[Scan], model: Model | None = None, grid: G
 
         if header.scanner.imaging.display == "db":
             raise InputError("uncertainty is in the image's linear units: choose --display envelope")
+        if (reason := restorer.uncalibrated_for(header.scanner)) is not None:
+            raise InputError(reason)
         header = reconstruct_stream(Stream(header, ()), grid).header
     record = (*header.record, step("uncertainty", **restorer.settings(), interval=0.9))
-    pairs = (_before_and_after(frame, restorer, grid) for frame in frames_of(stream))
-    widths = (restorer.half_widths(plain.values, restored.values)[None] for plain, restored in pairs)
+    widths = (Trial(frame, restorer, grid).half_widths()[None] for frame in frames_of(stream))
     return Stream(header.replace(values=hollow(header.shape, np.float32), record=record), widths)
 
 
@@ -73,20 +97,10 @@ def check(scan: Scan | ArrayLike, model: Model | None = None, grid: Grid | None 
         ``explained``: for channel data, the share of the signals' energy that the result accounts for.
         ``unlike_training``: what sets the input apart from all that the model was trained on, if anything.
     """
-    whole = scan if isinstance(scan, Image | ChannelData) else Image(np.asarray(scan))
-    frame = next(frames_of(Stream.of(whole).split(1)))
-    restorer = load_restorer(default_model(frame) if model is None else model)
+    frame = next(frames_of(Stream.of(as_scan(scan)).split(1)))
     if isinstance(frame, Image):
         frame = replace(frame, values=frame.values[middle(frame.shape, _CHECKED_SIDE)], grid=None)
-    plain, restored = _before_and_after(frame, restorer, grid)
-    before, after = plain.values.astype(float), restored.values.astype(float)
-    peak = np.abs(after).max() if before.min() < 0 < before.max() else after.max() - before.min()
-    removed = math.sqrt(np.mean((before - after) ** 2))
-    return {
-        "snr_db": round(20 * math.log10(peak / removed), 1) if peak > 0 and removed > 0 else None,
-        "explained": None if isinstance(frame, Image) else restorer.explained(frame, plain, restored),
-        "unlike_training": restorer.unlike_training(frame, plain.values, restored.values),
-    }
+    return Trial(frame, model, grid).check()
 
 
 def check_phrases(found: dict[str, Any]) -> list[str]:

@@ -40,7 +40,7 @@ class ViewRestorer(BundleRestorer):
         return Stream(self.described(images.header), images.blocks)
 
     def _images(self, signals: Array, scanner: Scanner, grid: Grid, analytic: bool) -> Array:
-        if is_dense(scanner) and not self._use.setback_m:
+        if self._passes(scanner):
             return delay_and_sum(signals, scanner, grid, analytic)
         images = []
         for frame in signals[:: 1 + analytic]:
@@ -55,6 +55,9 @@ class ViewRestorer(BundleRestorer):
         assert self.manifest.views is not None
         return self.manifest.views
 
+    def _passes(self, scanner: Scanner) -> bool:
+        return is_dense(scanner) and not self._use.setback_m
+
     def _placed(self, signals: Array, scanner: Scanner, grid: Grid) -> tuple[Scanner, Grid]:
         return set_back(scanner, self._use.setback_m), working_grid(signals, scanner, grid)
 
@@ -63,7 +66,7 @@ class ViewRestorer(BundleRestorer):
         memory = np.zeros((1, self._use.memory, *(side // 2 for side in views.grid.shape)), np.float32)
         for _ in range(self._use.rounds):
             given = {"planes": planes, "estimate": estimate, "shown": views(estimate[0])[None], "memory": memory}
-            estimate, memory = self.session.run(None, given)
+            estimate, memory = self.run(given)
         return np.asarray(estimate[0])
 
     def explained(self, frame: ChannelData, plain: Image, restored: Image) -> float | None:
@@ -83,6 +86,13 @@ class ViewRestorer(BundleRestorer):
             if measured.any()
             else None
         )
+
+    def uncalibrated_for(self, scanner: Scanner) -> str | None:
+        if self._passes(scanner):
+            return (
+                f"{self.name} leaves a dense scan as it is, so it has no uncertainty for it: choose the model denoise"
+            )
+        return None
 
     def unlike_training(self, frame: Scan, plain: Array, restored: Array) -> str | None:
         assert isinstance(frame, ChannelData)

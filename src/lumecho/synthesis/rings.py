@@ -13,7 +13,8 @@ from lumecho.core import layouts
 from lumecho.core.grid import Grid
 from lumecho.core.scanner import Scanner
 from lumecho.core.scans import Array
-from lumecho.physics.delays import Ranges, scatter
+from lumecho.physics.delays import scatter
+from lumecho.physics.flights import Ranges
 from lumecho.reconstruction.evidence import dense_image, picture_phase
 from lumecho.synthesis.draws import log_uniform, wander
 from lumecho.synthesis.scenes import Scene
@@ -54,9 +55,7 @@ def random_sinogram(rng: np.random.Generator) -> Sinogram:
     """Draw a cross-section, and look at it from all round."""
     radius = _SOURCE.size[0] * log_uniform(rng, 0.95, 4)
     ranges = Ranges(radius - _RECORD / 2, _RECORD / _BINS)
-    sums = scatter(
-        random_section(rng, _SOURCE.shape[0]), _SOURCE, layouts.ring(_VIEWS, radius)[None], np.ones(1), ranges, _BINS
-    )
+    sums = scatter(random_section(rng, _SOURCE.shape[0])[None], _SOURCE, layouts.ring(_VIEWS, radius), ranges, _BINS)[0]
     distances = (ranges.start + ranges.step * np.arange(_BINS, dtype=np.float32)).clip(radius / 4)
     # The near side is heard better: waves spread, and tissue damps them.
     sums *= (radius / distances) ** rng.uniform(0.3, 1.2) * np.exp(

@@ -47,7 +47,7 @@ class SimulatedPair(NamedTuple):
 
 @dataclass(frozen=True)
 class Acquisition:
-    """How phantoms are scanned. `samples`, `dimensions`, `snr` and `averages` are those of `simulate`.
+    """How phantoms are scanned. `samples`, `dimensions`, `snr`, `averages` and `device` are those of `simulate`.
 
     The clean image comes from the same scanner without noise, or with `reference_views`, from a full
     ring of that many point detectors. With `over_rms`, `snr` counts from the signals' RMS and not their peak.
@@ -61,6 +61,7 @@ class Acquisition:
     averages: float = 1
     reference_views: int | None = None
     over_rms: bool = False
+    device: str = "auto"
 
     def _reference(self) -> Scanner:
         scanner = self.scanner
@@ -75,14 +76,17 @@ class Acquisition:
         if (name == GEL) != bool(self.scanner.maet):
             raise InputError(f"the phantom {GEL} is a conductivity: it goes with a MAET scanner, and no other does")
         pressure = phantom(name, source_grid(self.scanner, self.grid), seed)
-        ideal = simulate(pressure, self.scanner, self.samples, dimensions=self.dimensions)
+        ideal = simulate(pressure, self.scanner, self.samples, dimensions=self.dimensions, device=self.device)
         snr = self.snr
         if self.over_rms and snr is not None and ideal.values.any():
             snr += 20 * math.log10(np.abs(ideal.values).max() / ideal.values.std())
         signals = with_noise(ideal, snr, self.averages, seed)
         if self.reference_views is not None:
-            ideal = simulate(pressure, self._reference(), ideal.shape[-1], dimensions=self.dimensions)
-        return SimulatedPair(pressure, signals, reconstruct(signals, self.grid), reconstruct(ideal, self.grid))
+            ideal = simulate(
+                pressure, self._reference(), ideal.shape[-1], dimensions=self.dimensions, device=self.device
+            )
+        noisy, clean = (reconstruct(each, self.grid, device=self.device) for each in (signals, ideal))
+        return SimulatedPair(pressure, signals, noisy, clean)
 
 
 class ScannerSimulation:

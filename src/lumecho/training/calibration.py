@@ -16,8 +16,9 @@ from lumecho.networks.spread import Spread
 from lumecho.reconstruction.evidence import MARGIN
 from lumecho.restoration import bundle
 from lumecho.restoration.familiarity import statistics
+from lumecho.restoration.tensors import Model
 from lumecho.training.datasets import Batch
-from lumecho.training.export import Model, to_onnx
+from lumecho.training.export import to_onnx
 from lumecho.training.trainee import Trainee
 from lumecho.training.views import ViewBatch, estimates_of
 

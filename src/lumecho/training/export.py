@@ -1,4 +1,4 @@
-"""Between PyTorch models and bundles."""
+"""From PyTorch models to bundles."""
 
 import logging
 import warnings
@@ -16,22 +16,10 @@ from lumecho.networks.adversaries import Generator
 from lumecho.networks.base import stored_values
 from lumecho.networks.normalisation import Normalised, frame_range
 from lumecho.networks.refining import Refiner
-from lumecho.networks.registry import REFINER, create, create_refiner
+from lumecho.networks.registry import create
 from lumecho.restoration import bundle
+from lumecho.restoration.tensors import Model, stored_part
 from lumecho.training.recipe import Recipe
-
-Model = Normalised | Refiner
-
-
-def new_model(network: bundle.NetworkChoice, normalisation: str = "frame-range") -> Model:
-    """Return an untrained model."""
-    if network.name == REFINER:
-        return create_refiner(**network.options)
-    return Normalised(create(network.name, **network.options), normalisation)
-
-
-def _stored(model: Model) -> nn.Module:
-    return model.network if isinstance(model, Normalised) else model
 
 
 def new_generator(network: bundle.NetworkChoice) -> Generator:
@@ -101,7 +89,7 @@ def save_bundle(
 ) -> None:
     """Write `model` as a bundle that `enhance` can use, with `extras` as further files."""
     model = model.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    files = {bundle.WEIGHTS: safetensors.torch.save(_stored(model).state_dict())} | _graphs(model)
+    files = {bundle.WEIGHTS: safetensors.torch.save(stored_part(model).state_dict())} | _graphs(model)
     if generator is not None:
         files[bundle.GENERATOR] = safetensors.torch.save(
             {name: values.cpu().contiguous() for name, values in generator.state_dict().items()}
@@ -147,12 +135,3 @@ def _write(folder: Path, manifest: bundle.Manifest, files: dict[str, bytes]) -> 
         draft.mkdir()
         for name, content in (files | {bundle.MANIFEST: described}).items():
             (draft / name).write_bytes(content)
-
-
-def load_model(model: str | Path) -> Model:
-    """Return the PyTorch model of a shipped name or a bundle's path."""
-    folder = bundle.find_bundle(model)
-    manifest = bundle.read_manifest(folder)
-    loaded = new_model(manifest.network, manifest.normalisation)
-    _stored(loaded).load_state_dict(safetensors.torch.load(bundle.read_verified(folder, manifest, bundle.WEIGHTS)))
-    return loaded.eval()

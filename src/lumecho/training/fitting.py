@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import os
 import shutil
 from collections.abc import Sequence
@@ -10,19 +11,21 @@ from typing import Any
 
 import torch
 
+from lumecho.core.devices import choose_gpu
 from lumecho.core.errors import InputError
 from lumecho.io.atomic import check_output
 from lumecho.networks.refining import Refiner
 from lumecho.restoration import bundle
+from lumecho.restoration.tensors import Model, load_model, new_model
 from lumecho.training.adversarial import DualGan
 from lumecho.training.calibration import Calibration
 from lumecho.training.checkpoints import SafeCheckpoints
 from lumecho.training.curves import history_files
 from lumecho.training.datasets import WholeFrames
 from lumecho.training.examples import Example
-from lumecho.training.export import Model, copy_bundle, load_model, new_model, save_bundle
+from lumecho.training.export import copy_bundle, save_bundle
 from lumecho.training.held_views import HeldViews
-from lumecho.training.launching import fit, launched
+from lumecho.training.launching import fit, launched, shared_cores
 from lumecho.training.objectives import ADVERSARIAL, OBJECTIVES, UNCERTAINTY, halves_match, power_match, relative
 from lumecho.training.recipe import PATHS, Data, Recipe
 from lumecho.training.sources import Sources, image_sources, view_sources_of
@@ -39,7 +42,8 @@ def train(
     *,
     examples: Sequence[Example] | None = None,
     overwrite: bool = False,
-    workers: int = 0,
+    workers: int | None = 0,
+    device: str = "auto",
     devices: int = 1,
     progress: Progress | None = None,
 ) -> Outcome:
@@ -52,14 +56,17 @@ def train(
     examples
         Pairs in memory, in place of the recipe's data.
     workers
-        Processes that make batches beside the training one. They do not change the result.
+        Processes that make batches beside the training one. They do not change the result. With None, costly
+        batches get as many as keep up, and the training one has the other cores.
+    device
+        ``"cpu"``, ``"cuda"``, ``"cuda:N"`` for the first GPU to use, or ``"auto"`` for a GPU if there is one.
     devices
         GPUs, or CPU processes, that each take a batch of every step. Under ``torchrun`` its processes do.
     """
     check_output(output, overwrite=overwrite)
     if output.exists() and not bundle.holds_only_a_bundle(output):
         raise InputError(f"{output} holds more than a bundle, so it is not replaced: choose another output")
-    devices = launched() or devices
+    devices, gpu = launched() or devices, choose_gpu(device, math.inf)
     torch.manual_seed(recipe.seed)
     if recipe.start_from is None:
         model = new_model(recipe.network, recipe.normalisation)
@@ -90,10 +97,9 @@ def train(
     if outcome.history:
         _log.info("resuming after epoch %d", len(outcome.history))
     if not outcome.finished:
-        fit(
-            Task(trained, recipe.fit, sources, outcome, checkpoint, workers, progress if devices == 1 else None),
-            devices,
-        )
+        with shared_cores(workers, devices, gpu, costly=sources.is_costly) as helpers:
+            shown = progress if devices == 1 else None
+            fit(Task(trained, recipe.fit, sources, outcome, checkpoint, helpers, shown), devices, gpu)
         outcome = outcome if launched() else _outcome(checkpoint)
     trained.load_state_dict(outcome.weights)
     if not launched() or os.environ["RANK"] == "0":

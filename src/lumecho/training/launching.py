@@ -5,6 +5,8 @@ import os
 import sys
 import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import lightning
@@ -13,9 +15,12 @@ from lightning.pytorch.plugins.environments import LightningEnvironment, TorchEl
 from lightning.pytorch.strategies import DDPStrategy
 
 from lumecho.core.errors import InputError
+from lumecho.core.machine import usable_cores
 from lumecho.training.checkpoints import SafeCheckpoints
 from lumecho.training.optimisers import has_bfloat16
 from lumecho.training.task import Task
+
+_MOST_WORKERS = 8
 
 
 class _LocalDDP(DDPStrategy):
@@ -40,12 +45,25 @@ def launched() -> int:
     return int(os.environ["WORLD_SIZE"]) if TorchElasticEnvironment.detect() else 0
 
 
-def fit(task: Task, devices: int) -> None:
-    """Run the task to its end."""
+@contextmanager
+def shared_cores(workers: int | None, devices: int, gpu: str | None, *, costly: bool) -> Iterator[int]:
+    """Yield the number of processes that make each device's batches, and keep PyTorch off their cores."""
+    cores, threads = usable_cores() // devices, torch.get_num_threads()
+    if workers is None:
+        workers = min(cores - 1 if gpu else cores // 2, _MOST_WORKERS) if costly and cores > 1 else 0
+        torch.set_num_threads(min(max(usable_cores() - workers, 1), threads) if workers else threads)
+    try:
+        yield workers
+    finally:
+        torch.set_num_threads(threads)
+
+
+def fit(task: Task, devices: int, gpu: str | None) -> None:
+    """Run the task to its end, on the CPU or on GPUs from `gpu` on."""
     devices = int(os.environ["LOCAL_WORLD_SIZE"]) if launched() else devices
-    device, settings = "cuda" if torch.cuda.is_available() else "cpu", task.settings
-    if device == "cuda" and devices > torch.cuda.device_count():
-        raise InputError(f"devices is {devices}, but this machine has {torch.cuda.device_count()} GPUs")
+    device, settings, first = "cuda" if gpu else "cpu", task.settings, torch.device(gpu or "cpu").index or 0
+    if gpu and first + devices > torch.cuda.device_count():
+        raise InputError(f"{devices} devices from {gpu} are more than this machine's {torch.cuda.device_count()} GPUs")
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(), tempfile.TemporaryDirectory(prefix="lumecho-") as scratch:
@@ -57,7 +75,7 @@ def fit(task: Task, devices: int) -> None:
             strategy = _LocalDDP(Path(scratch) / "meeting", in_turns=task.trainee.in_turns)
         trainer = lightning.Trainer(
             accelerator=device,
-            devices=devices,
+            devices=list(range(first, first + devices)) if gpu else devices,
             num_nodes=max(launched() // devices, 1),
             strategy=strategy,
             precision="bf16-mixed" if settings.precision == "auto" and has_bfloat16(device) else "32-true",

@@ -47,6 +47,11 @@ class Sources:
     setback: float = 0
     halves: Halves | None = None
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether batches are simulated, and not just cut from frames."""
+        return not isinstance(self.training, PatchBatches)
+
 
 def image_sources(recipe: Recipe, examples: Sequence[Example] | None) -> Sources:
     """Return the batches of `examples`, or else of the recipe's folders, scanner or synthetic mix."""

@@ -100,6 +100,7 @@ class Task(lightning.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         self._losses: list[float] = []
+        self._waited, self._begun = 0.0, time.perf_counter()
         self._started = time.thread_time()  # Computing time, which other work on the machine does not stretch.
 
     def _done(self, step: int) -> float:
@@ -112,10 +113,17 @@ class Task(lightning.LightningModule):
         )
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> int | None:
-        fit = self.settings
+        fit, now = self.settings, time.perf_counter()
+        if batch_idx:
+            self._waited += now - self._stepped
+        else:  # The first batch waits for the workers to start.
+            self._begun = now
         return (
             -1 if fit.seconds and batch_idx and time.thread_time() - self._started > fit.seconds / fit.epochs else None
         )
+
+    def on_train_batch_end(self, *details: Any, **named: Any) -> None:
+        self._stepped: float = time.perf_counter()
 
     def training_step(self, batch: Batch) -> Tensor:
         loss = self.trainee.loss(batch, self.global_step, self._done(self.global_step))
@@ -150,9 +158,12 @@ class Task(lightning.LightningModule):
 
     def on_train_epoch_end(self) -> None:
         fit, outcome, seconds = self.settings, self.outcome, time.thread_time() - self._started
+        waiting = self._waited / (time.perf_counter() - self._begun)
         epoch, loss = len(outcome.history) + 1, self._validation_loss()
         training = sum(self._losses) / len(self._losses)
-        outcome.history.append({"epoch": epoch, "training": training, "validation": loss, "seconds": seconds})
+        outcome.history.append(
+            {"epoch": epoch, "training": training, "validation": loss, "seconds": seconds, "waiting": waiting}
+        )
         _log.info("epoch %d of %d: training loss %.4g, validation loss %.4g", epoch, fit.epochs, training, loss)
         best = outcome.history[outcome.kept_epoch - 1]["validation"] if outcome.kept_epoch else outcome.start_loss
         if best is None or (fit.patience is None and outcome.start_loss is None) or not loss >= best:

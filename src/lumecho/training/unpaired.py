@@ -106,13 +106,15 @@ def _by_channels(
     count = len(frame.scanner)
     signs = np.kron(rng.choice((1, -1), (splits, count // 2)), (1, -1))
     whole, *differences = _parts(frame, np.vstack([np.ones(count), np.pad(signs, ((0, 0), (0, count % 2)))]))
-    halves, simulated, peak = [], [], float(np.hypot(*whole).max())
+    halves: list[Pair] = []
+    simulated: list[Pair] = []
+    peak = float(np.hypot(*whole).max())
     for difference in (way * each for each in differences for way in (1, -1)):
         first, second = _at_any_phase(np.array([whole + difference, whole - difference]), rng)
         halves.append((first, second))
-        clean = _at_any_phase(phantoms[rng.integers(len(phantoms))], rng) * (peak * log_uniform(rng, 0.4, 1.6))
+        clean: Array = _at_any_phase(phantoms[rng.integers(len(phantoms))], rng) * (peak * log_uniform(rng, 0.4, 1.6))
         if clean.shape == first.shape:
-            simulated.append((clean + _at_any_phase(difference, rng), clean))
+            simulated.append((np.add(clean, _at_any_phase(difference, rng)), clean))
     return halves, simulated
 
 

@@ -11,7 +11,7 @@ from lumecho.evaluation.pictures import save_panels
 from lumecho.io.writing import write
 from lumecho.restoration.enhancing import enhance
 from lumecho.restoration.models import default_model
-from lumecho.training.saliency import saliency
+from lumecho.restoration.saliency import saliency
 from lumecho.workflows.batches import Job
 from lumecho.workflows.processing import Sample, Setup
 

@@ -1,6 +1,5 @@
 """From files to a file: what ``lumecho enhance`` and ``lumecho reconstruct`` do with one job."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lumecho.core.devices import running_on
 from lumecho.core.errors import InputError
 from lumecho.core.presets import chosen_grid
 from lumecho.core.scans import Array, ChannelData, Image, Scan
@@ -83,10 +83,9 @@ class Setup:
             if self.focus and isinstance(header, ChannelData):
                 from lumecho.reconstruction.focusing import autofocus
 
-                blocks = iter(stream.blocks)
-                first = next(blocks)
-                focus = autofocus(ChannelData(first[0], header.scanner), parameter=self.focus)
-                stream = Stream(focus.apply(header), itertools.chain([first], blocks))
+                first, stream = stream.peeked()
+                focus = autofocus(ChannelData(first, header.scanner), parameter=self.focus)
+                stream = Stream(focus.apply(header), stream.blocks)
             yield stream
 
 
@@ -137,23 +136,23 @@ def enhance_job(
     model: str | None = None,
     dtype: str | None = None,
     temporal: bool = False,
+    device: str = "auto",
 ) -> Image:
     """Restore a job's inputs into its output, with a check of the first frame, and return the output's header."""
-    from lumecho.restoration.enhancing import enhance_stream
-    from lumecho.restoration.trust import check, uncertainty_stream
+    from lumecho.restoration.enhancing import enhance_stream, enhancing_seconds
+    from lumecho.restoration.trust import Trial, uncertainty_stream
 
     maps = {}
     if path := job.further.get("uncertainty"):
         if temporal:
             raise InputError("uncertainty is calibrated for single frames: drop it, or drop --temporal")
-        with setup.open(job) as stream:
+        with setup.open(job) as stream, running_on(device, enhancing_seconds(stream.header)):
             maps["Uncertainty (90%)"] = written(job, path, uncertainty_stream(stream, model), progress).image
-    with setup.open(job) as opened:
-        source, before, blocks = opened.header, Sample(), iter(opened.finite().blocks)
-        first = next(blocks)
-        stream = Stream(source, itertools.chain([first], blocks))
-        restored = enhance_stream(before(stream) if job.preview else stream, model, temporal=temporal)
-        found = {"check": check(one_frame(source, 0, first[0]), model)}
+    with setup.open(job) as opened, running_on(device, enhancing_seconds(opened.header)):
+        source, before = opened.header, Sample()
+        first, stream = opened.finite().peeked()
+        result, restored = enhance_stream(before(stream) if job.preview else stream, model, temporal=temporal).peeked()
+        found = {"check": Trial(one_frame(source, 0, first), model, result=result).check()}
         last = max(place for place, entry in enumerate(restored.header.record) if entry["step"] == "enhance")
         record = tuple(entry | found if place == last else entry for place, entry in enumerate(restored.header.record))
         # A picture of whole numbers comes back in the same ones. The result stays within their range.
@@ -176,16 +175,18 @@ def reconstruct_job(
     *,
     method: str = "das",
     dtype: str | None = None,
+    device: str = "auto",
     **options: Any,
 ) -> Image:
     """Reconstruct a job's inputs into its output, and return the output's header."""
-    from lumecho.reconstruction.methods import reconstruct_stream
+    from lumecho.reconstruction.methods import reconstruct_stream, reconstruction_seconds
 
     with setup.open(job) as stream:
         if not isinstance(stream.header, ChannelData):
             raise InputError("does not describe its scanner: give --scanner, with a preset or a scanner file")
-        images = reconstruct_stream(Stream(stream.header, stream.blocks), None, method, **options)
-        return _finish(job, {"": written(job, job.output, images, progress, dtype)}, {})
+        with running_on(device, reconstruction_seconds(stream.header, None, method)):
+            images = reconstruct_stream(Stream(stream.header, stream.blocks), None, method, **options)
+            return _finish(job, {"": written(job, job.output, images, progress, dtype)}, {})
 
 
 def _finish(job: Job, panels: dict[str, Sample], maps: dict[str, Image]) -> Image:

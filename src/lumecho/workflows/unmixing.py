@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lumecho.core.scans import ChannelData, Image
+from lumecho.core.scans import Image
 from lumecho.core.streams import Stream
 from lumecho.evaluation.pictures import SATURATION, save_panels
+from lumecho.io.spool import spooled
 from lumecho.reconstruction.unmixing import Unmixed, unmix_stream
 from lumecho.restoration.enhancing import enhance_stream
 from lumecho.workflows.batches import Job
@@ -27,16 +28,17 @@ def unmix_job(
     """Write the saturation and the two pigments. Channel data is enhanced first, and images if a model is named."""
     paths: list[Path] = [job.output, *job.further.values()]
     samples = {}
-    for number, (part, path) in reversed(list(enumerate(zip(Unmixed._fields, paths, strict=True)))):
-        with setup.open(job) as stream:
-            header = stream.header
-            images = (
-                enhance_stream(stream, model)
-                if model or isinstance(header, ChannelData)
-                else Stream(header, stream.blocks)
-            )
-            result = unmix_stream(images, part, wavelengths, threshold, pool)
-            samples[part] = written(job, path, result, lambda share, done=2 - number: progress((done + share) / 3))  # type: ignore[misc]
+    with setup.open(job) as stream:
+        header = stream.header
+        images = (
+            enhance_stream(stream, model) if model or not isinstance(header, Image) else Stream(header, stream.blocks)
+        )
+        unmix_stream(images, "saturation", wavelengths, threshold, pool)  # Refuses a wrong call before the long part.
+        counted = images.watched(lambda place, _: progress(place.stop / images.count))
+        with spooled(counted, job.output.parent) as again:
+            for part, path in reversed(list(zip(Unmixed._fields, paths, strict=True))):
+                result = unmix_stream(again(), part, wavelengths, threshold, pool)
+                samples[part] = written(job, path, result, lambda share: None)
     saturation = samples.pop("saturation")
     if job.preview:
         panels = {name.capitalize(): sample.image for name, sample in reversed(samples.items())}

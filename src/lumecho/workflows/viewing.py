@@ -14,7 +14,7 @@ from lumecho.io.atomic import check_output, identities
 from lumecho.io.writing import write_stream
 from lumecho.reconstruction.methods import reconstruct
 from lumecho.restoration.enhancing import enhance, enhance_stream
-from lumecho.restoration.trust import check, uncertainty
+from lumecho.restoration.trust import Trial, uncertainty
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,9 @@ class View:
         """Restore the chosen frame. `quickly` leaves out the check, as while a slider moves."""
         scan = self._adjusted()
         frame = one_frame(scan, self.frame, scan.values.reshape(-1, *scan.shape[-2:])[self.frame])
-        widths = uncertainty(frame, self.model) if self.uncertain else None
-        return Shown(plain(frame), enhance(frame, self.model), None if quickly else check(frame, self.model), widths)
+        after = enhance(frame, self.model)
+        found = None if quickly else Trial(frame, self.model, result=after.values).check()
+        return Shown(plain(frame), after, found, uncertainty(frame, self.model) if self.uncertain else None)
 
     def save(self, output: Path) -> Path:
         """Restore all frames into a file. The caller has asked before replacing one."""

@@ -9,7 +9,7 @@ from lumecho.core.errors import InputError
 from lumecho.core.scans import Array, size_text
 from lumecho.evaluation.metrics import Region
 from lumecho.networks.normalisation import Normalised, frame_range
-from lumecho.training.export import load_model
+from lumecho.restoration.tensors import load_model
 
 _STEPS = 16
 
