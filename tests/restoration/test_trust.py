@@ -53,11 +53,25 @@ def test_the_command_writes_the_map_and_says_what_it_found(cli, rng):
     ] == check(frames)
     np.testing.assert_allclose(read("b-uncertainty.tif"), uncertainty(frames), rtol=1e-4)
     Path("b.mat").unlink()
-    assert "b-uncertainty.tif exists" in cli("enhance a.tif -o b.mat --uncertainty").err
+    assert "b-uncertainty.tif exists" in cli("enhance a.tif -o b.mat --uncertainty --model maet").err
+    assert cli("enhance a.tif -o b.mat --uncertainty").code == 0  # What the same job left is not in its way.
     positions = circle(8, 0.02)
     write("few.h5", data := ChannelData(echoes(positions, [(0, 0)]), Scanner(positions, 40e6)))
     assert "unlike the model's training data in its small number" in cli("enhance few.h5 -o c.tif --fov-mm 9").out
     assert uncertainty(data, grid=Grid(40, 1e-4)).shape == reconstruct(data, Grid(40, 1e-4)).shape
+
+
+def test_a_dense_scan_that_passes_unchanged_has_no_uncertainty():
+    data = ChannelData(np.ones((256, 1024)), Scanner(circle(256, 0.02), 40e6))
+    with pytest.raises(InputError, match="dense scan"):
+        uncertainty(data)
+    assert uncertainty(data, "denoise", Grid(32, 1e-4)).shape == (32, 32)
+
+
+def test_uncertainty_has_no_seams(rng, monkeypatch):
+    whole = uncertainty(noisy := rician(spots((96, 500)), 0.15, rng))
+    monkeypatch.setattr("lumecho.restoration.learned.TILE", 128)
+    assert error(uncertainty(noisy), whole) < 1e-4
 
 
 def test_saliency_adds_up_to_the_region_and_lies_round_it(cli, rng):

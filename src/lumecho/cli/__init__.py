@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -55,7 +56,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log, notes = logging.getLogger("lumecho"), Notes()
     log.setLevel(logging.INFO)
     log.addHandler(notes)
-    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # A damaged file gets one message: ours.
+    for library in ("tifffile", "nibabel.global"):  # A damaged file gets one message: ours.
+        logging.getLogger(library).disabled = True
+    warnings.filterwarnings("ignore", module="pydicom")  # Its warnings quote fields, which may name the patient.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A redirected Windows console cannot spell every file name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -31,7 +31,8 @@ def atomic(path: Path) -> Iterator[Path]:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=".lumecho-partial-", dir=path.parent))
-    draft, former = scratch / f"draft{path.suffix}", scratch / "former"
+    # The folder that is replaced steps aside under a name in plain sight, where a kill would leave it.
+    draft, former = scratch / f"draft{path.suffix}", path.with_name(f"{path.name}.replaced-{scratch.name[-8:]}")
     try:
         yield draft
         for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
@@ -43,4 +44,6 @@ def atomic(path: Path) -> Iterator[Path]:
     finally:
         if former.exists() and not path.exists():
             former.rename(path)
+        elif former.exists():
+            former.rename(scratch / "former")
         shutil.rmtree(scratch, ignore_errors=True)

@@ -1,5 +1,6 @@
 """HDF5: a plain dataset, or the channel data of an IPASC or PATATO file."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,9 +55,44 @@ def open_file(path: Path, request: Request) -> Iterator[Stored]:
         yield Stored(dataset, spacing=spacing, description=dataset.attrs.get(description.NAME))
 
 
+class _Forgiving(io.FileIO):
+    """Keeps the first error of writing to itself. The HDF5 library crashes on closing a file after such an error."""
+
+    error: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        left = whole = memoryview(content).cast("B")
+        try:
+            while left and not self.error:
+                left = left[super().write(left) :]
+        except OSError as error:
+            self.error = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+            return 0
+
+    def check(self, *ignored: Any) -> None:
+        if self.error:
+            raise self.error
+
+
+@contextmanager
+def created(path: Path, stream: Stream[Scan], **options: Any) -> Iterator[tuple[h5py.File, Stream[Scan]]]:
+    """Yield a new file, and the stream to fill it from, which stops once the disk is full."""
+    with _Forgiving(path, "w+") as target:
+        with h5py.File(target, "w", **options) as file:
+            yield file, stream.split(1).watched(target.check)
+        target.check()
+
+
 def save(path: Path, stream: Stream[Scan]) -> None:
     header = stream.header
-    with h5py.File(path, "w") as file:
+    with created(path, stream) as (file, stream):
         if isinstance(header, ChannelData):
             ipasc.save(file, Stream(header, stream.blocks))
             return

@@ -58,9 +58,11 @@ def open_file(path: Path, request: Request) -> Iterator[Stored]:
 
     temperature = np.median([_number(pulse, "TEMPERATURE") for pulse in pulses])
     speed: Any = (
-        np.polyval(_WATER, temperature) + _number(root, "SPEED-OF-SOUND-BASE") + _number(root, "TrimSpeedOfSound")
+        np.polyval(_WATER, np.clip(temperature, 0, 100))
+        + _number(root, "SPEED-OF-SOUND-BASE")
+        + _number(root, "TrimSpeedOfSound")
     )
-    if not (temperature > 0 and 1300 < speed < 1700):
+    if not (0 < temperature < 100 and 1300 < speed < 1700):
         speed = 1500.0
         notes.append("gives no sound speed: assumed 1500 m/s (--autofocus finds it)")
     positions = np.array([[float(value.text or "") for value in projection] for projection in projections])

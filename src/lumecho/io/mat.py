@@ -12,7 +12,7 @@ from lumecho.core.errors import InputError
 from lumecho.core.scans import Scan
 from lumecho.core.streams import Stream
 from lumecho.io import acousticx, description
-from lumecho.io.hdf5 import check_written, numeric_datasets
+from lumecho.io.hdf5 import check_written, created, numeric_datasets
 from lumecho.io.stored import LazyArray, Request, Reversed, Stored, array_name, pick
 
 _V5_DEFAULT_BYTES, _V5_MOST_BYTES = 2**28, 2**31 - 2**10
@@ -73,7 +73,7 @@ def save(path: Path, stream: Stream[Scan], version: str | None = None) -> None:
             raise InputError("MAT version 5 holds up to 2 GiB: choose version 7.3")
         scipy.io.savemat(path, {name: stream.collect().values.swapaxes(-1, -2).T, description.NAME: text})
         return
-    with h5py.File(path, "w", userblock_size=512) as file:
+    with created(path, stream, userblock_size=512) as (file, stream):
         dataset = file.create_dataset(name, (*header.shape[:-2], *header.shape[:-3:-1]), header.dtype)
         dataset.attrs["MATLAB_class"] = np.bytes_(_CLASSES.get(header.dtype.name, header.dtype.name))
         for position, frame in zip(np.ndindex(header.shape[:-2]), stream.frames(), strict=True):

@@ -102,12 +102,12 @@ def marked(job: Job, settings: object) -> Job:
     return replace(job, mark=hashlib.sha256(f"{__version__}{states}{settings}".encode()).hexdigest()[:16])
 
 
-def _finished(job: Job) -> Scan | None:
-    """Return the header of the job's output if this very job has been done."""
-    if not (job.mark and all(path.exists() for path in job.targets)):
+def _made_by(job: Job, path: Path) -> Scan | None:
+    """Return the header of an output that an earlier run of this very job wrote."""
+    if not (job.mark and path.exists()):
         return None
     try:
-        with open_scan(job.output, quiet=True) as stream:
+        with open_scan(path, quiet=True) as stream:
             return stream.header if stream.header.record and stream.header.record[-1].get(MARK) == job.mark else None
     except InputError:
         return None
@@ -128,10 +128,11 @@ def run(
     inputs = identities(path for job in jobs for path in job.inputs)
 
     def excuse(job: Job) -> Finished | None:
-        if not overwrite and (header := _finished(job)):
+        made = {} if overwrite else {path: _made_by(job, path) for path in (job.output, *job.further.values())}
+        if (header := made.get(job.output)) and all(made.values()) and all(path.exists() for path in job.targets):
             return Finished(header)
-        for target in job.targets:
-            check_output(target, overwrite=overwrite, inputs=inputs)
+        for target in job.targets:  # What a stopped run of this job left is not in the way.
+            check_output(target, overwrite=overwrite or bool(made.get(target)), inputs=inputs)
         return None
 
     excuses = [_attempt(excuse, job) for job in jobs]
