@@ -195,6 +195,15 @@ def test_truncated_files_are_refused_by_name(here, rng, suffix, share):
         read(path)
 
 
+def test_a_mat_file_that_would_crash_scipy_is_refused(here):
+    scipy.io.savemat("a.mat", {"a": np.ones((4, 4)), "b": np.ones(3)})
+    sound = (here / "a.mat").read_bytes()
+    for at, value in ((176, 44), (145, 8)):  # The values' type, and the flag for an imaginary part.
+        (here / "a.mat").write_bytes(sound[:at] + bytes([value]) + sound[at + 1 :])
+        with pytest.raises(InputError, match="do not add up"):
+            read("a.mat")
+
+
 def test_absurd_sizes_and_pickles_are_refused(here):
     np.lib.format.write_array_header_1_0(
         header := io.BytesIO(), {"descr": "<f4", "fortran_order": False, "shape": (10**6, 10**6)}

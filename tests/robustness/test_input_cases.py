@@ -159,6 +159,14 @@ def test_a_turned_sinogram_with_every_electrical_fault(result, rng):
     assert np.abs(image - expected).max() < 0.05 * expected.max()
 
 
+def test_a_sinogram_without_its_scanner_and_a_dense_ring_are_pointed_out(cli):
+    np.save("s.npy", echoes(circle(256, 0.01), [(0, 0)], 800))
+    assert "if it is channel data, give --scanner" in cli("enhance s.npy -o a.tif").err
+    Path("s.toml").write_text('sampling_rate_mhz = 40\ndetectors = {layout = "ring", count = 256, radius_mm = 10}')
+    ran = cli("enhance s.npy -o b.tif --scanner s.toml --fov-mm 5")
+    assert "unchanged" in ran.out and "SNR" not in ran.out and not ran.err
+
+
 @pytest.mark.parametrize("side", [4, 4.1])
 def test_a_point_is_in_its_pixel_and_nothing_lies_beyond_the_record(result, side):
     Path("s.toml").write_text('sampling_rate_mhz = 40\ndetectors = {layout = "ring", count = 32, radius_mm = 10}')

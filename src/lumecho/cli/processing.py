@@ -183,6 +183,9 @@ def _summary(image: "Scan", focus: str | None) -> str:
         parts.append(f"method {steps['reconstruct']['method']}")
     if "enhance" in steps:
         parts.append(f"model {steps['enhance']['model']}")
+        parts += ["which leaves a dense scan unchanged (--model denoise removes noise)"] * (
+            "unchanged" in steps["enhance"]
+        )
     if focus:
         (factor, unit), found = _FOCUS_UNITS[focus], steps["autofocus"]
         parts.append(

@@ -27,6 +27,11 @@ def middle(shape: tuple[int, ...], most: int) -> tuple[slice, ...]:
     return tuple(slice(max(side - most, 0) // 2, (side + most) // 2) for side in shape)
 
 
+def are_energies(values: Array) -> bool:
+    """Tell whether these can be the measured energies of one scan's pulses."""
+    return bool(np.isfinite(values).all() and values.min() > max(values.max() * 1e-6, 0) and values.max() < 1e30)
+
+
 def step(name: str, **settings: Any) -> dict[str, Any]:
     """Return one entry of a record."""
     return {"step": name, "version": __version__, **settings}
@@ -143,8 +148,10 @@ class ChannelData(_Frames):
             )
         if self.pulse_energy is not None:
             energy = np.asarray(self.pulse_energy, float)
-            if energy.shape != self.shape[:-2] or not (np.isfinite(energy) & (energy > 0)).all():
-                raise InputError(f"pulse_energy must be positive, with the leading shape {self.shape[:-2]}")
+            if energy.shape != self.shape[:-2] or not are_energies(energy):
+                raise InputError(
+                    f"pulse_energy must be positive and of like size, with the leading shape {self.shape[:-2]}"
+                )
             object.__setattr__(self, "pulse_energy", energy)
 
     def energy_gains(self) -> Array | None:

@@ -41,6 +41,12 @@ def image_axes(stored: Stored) -> str:
     return axes
 
 
+def is_like_signals(shape: tuple[int, ...]) -> bool:
+    """Tell whether frames are as long and narrow as a record of channels usually is."""
+    short, long = sorted(shape[-2:])
+    return long >= max(_LONG_RECORD / 2, 3 * short)
+
+
 def channel_axes(stored: Stored, detectors: int) -> str:
     """Find the detector axis by its length. The samples lie beside it, at one end of the shape."""
     shape = stored.array.shape

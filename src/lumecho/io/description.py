@@ -10,6 +10,7 @@ from lumecho.core.scans import ChannelData, Scan
 
 NAME = "lumecho"
 FORMAT_VERSION = 1
+_ATTRIBUTE_BYTES = 64_000
 
 
 def describe(scan: Scan, **more: Any) -> str:
@@ -25,6 +26,11 @@ def describe(scan: Scan, **more: Any) -> str:
     entries |= {"wavelengths_m": scan.wavelengths, "record": scan.record, **more}
     known = {name: value for name, value in entries.items() if value is not None}
     return json.dumps(known, default=lambda value: np.asarray(value).tolist())
+
+
+def as_attribute(scan: Scan) -> np.bytes_ | str:
+    """Return `describe` for HDF5: of fixed length if that fits, as the library can hang on other, damaged strings."""
+    return np.bytes_(text) if len(text := describe(scan)) < _ATTRIBUTE_BYTES else text
 
 
 def parse(description: str | None) -> dict[str, Any]:

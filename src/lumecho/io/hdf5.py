@@ -97,7 +97,7 @@ def save(path: Path, stream: Stream[Scan]) -> None:
             ipasc.save(file, Stream(header, stream.blocks))
             return
         dataset = file.create_dataset(array_name(header), header.shape, header.dtype)
-        dataset.attrs[description.NAME] = description.describe(header)
+        dataset.attrs[description.NAME] = description.as_attribute(header)
         if header.grid:
             dataset.attrs["element_size_um"] = [1.0, *np.multiply(header.grid.spacing, 1e6)]
         for position, frame in zip(np.ndindex(header.shape[:-2]), stream.frames(), strict=True):

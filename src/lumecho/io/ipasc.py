@@ -12,7 +12,7 @@ import numpy as np
 from lumecho.core.errors import InputError
 from lumecho.core.presets import default_grid, field_grid, with_defaults
 from lumecho.core.scanner import Scanner
-from lumecho.core.scans import Array, ChannelData, size_text
+from lumecho.core.scans import Array, ChannelData, are_energies, size_text
 from lumecho.core.streams import Stream
 from lumecho.io import description
 from lumecho.io.formats import natural_key
@@ -69,7 +69,7 @@ def load(file: h5py.File, request: Request) -> Stored:
     if energy is not None:
         if energy.shape == (repeats, colours) != (colours, repeats):
             energy = energy.T
-        if energy.size == colours * repeats and (energy > 0).all():
+        if energy.size == colours * repeats and are_energies(energy):
             energy = energy.reshape(tuple(leading.values())).T
         else:
             if energy.size > 1:
@@ -146,7 +146,7 @@ def save(file: h5py.File, stream: Stream[ChannelData]) -> None:
     signals = file.create_dataset(SIGNALS, shape, header.dtype, chunks=(*shape[:2], 1, 1))
     for number, frame in enumerate(stream.frames()):
         signals[:, :, number % colours, number // colours] = frame
-    file.attrs[description.NAME] = description.describe(header)
+    file.attrs[description.NAME] = description.as_attribute(header)
 
     grid, device = default_grid(scanner, shape[1]), str(uuid.uuid4())
     (left, top), (right, bottom) = (np.add(grid.center, np.multiply(grid.size, side)) for side in (-0.5, 0.5))

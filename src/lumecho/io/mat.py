@@ -13,6 +13,7 @@ from lumecho.core.scans import Scan
 from lumecho.core.streams import Stream
 from lumecho.io import acousticx, description
 from lumecho.io.hdf5 import check_written, created, numeric_datasets
+from lumecho.io.mat_tags import check_tags
 from lumecho.io.stored import LazyArray, Request, Reversed, Stored, array_name, pick
 
 _V5_DEFAULT_BYTES, _V5_MOST_BYTES = 2**28, 2**31 - 2**10
@@ -24,6 +25,7 @@ def open_file(path: Path, request: Request) -> Iterator[Stored]:
     if not h5py.is_hdf5(path):
         import scipy.io
 
+        check_tags(path)
         variables = {name: value for name, value in scipy.io.loadmat(path).items() if not name.startswith("__")}
         arrays = dict(pair for name, value in variables.items() for pair in _numeric_arrays(name, value))
         text = variables.get(description.NAME)

@@ -7,7 +7,7 @@ import numpy as np
 from lumecho.core.grid import Grid
 from lumecho.core.presets import with_defaults
 from lumecho.core.scanner import Conditioning, Scanner, Transducer
-from lumecho.core.scans import Array
+from lumecho.core.scans import Array, are_energies
 from lumecho.io.ipasc import image_plane
 
 _BAND = (0.02e6, 7e6)
@@ -29,7 +29,7 @@ def msot_scanner(
 
 def usable_energy(energy: Array, assumptions: list[str]) -> Array | None:
     """Return the frames' pulse energies if all were measured."""
-    if (np.isfinite(energy) & (energy > 0)).all():
+    if are_energies(energy):
         return energy
     assumptions.append("some pulse energies are missing, so none is corrected")
     return None

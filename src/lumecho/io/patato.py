@@ -1,5 +1,7 @@
 """PATATO's HDF5: frames x wavelengths x detectors x samples."""
 
+from collections import ChainMap
+
 import h5py
 import numpy as np
 
@@ -28,7 +30,7 @@ def _stored_grid(file: h5py.File) -> Grid | None:
 
 def load(file: h5py.File, request: Request) -> Stored:
     signals, notes = file[SIGNALS], []
-    settings = {**file.attrs, **signals.attrs}
+    settings = ChainMap(signals.attrs, file.attrs)
     if signals.ndim != 4 or "fs" not in settings:
         raise InputError("expected PATATO's raw_data as frames x wavelengths x detectors x samples, with fs")
     if "speedofsound" not in settings:

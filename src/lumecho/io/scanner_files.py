@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
@@ -20,7 +20,8 @@ from lumecho.io.text import read_matrix
 
 FORMAT_VERSION = 1
 
-_Sides = PositiveFloat | tuple[PositiveFloat, PositiveFloat]
+_Side = Annotated[float, Field(gt=0, le=2000)]
+_Sides = _Side | tuple[_Side, _Side]
 _NEEDED = {
     "linear": {"count", "pitch_mm"},
     "ring": {"count", "radius_mm"},

@@ -65,7 +65,7 @@ def _filters(steps: Conditioning, transducer: Transducer, length: int, rate: flo
     if steps.band:  # As a Butterworth filter run forward and backward.
         low, high = steps.band
         if low:
-            gain *= 1 - 1 / (1 + (frequencies / low) ** (2 * _ORDER))
+            gain *= 1 - 1 / (1 + (frequencies / max(low, 1)) ** (2 * _ORDER))
         if high < rate / 2:
             gain /= 1 + (frequencies / high) ** (2 * _ORDER)
     if steps.deconvolve:

@@ -14,7 +14,7 @@ from lumecho.core.streams import Stream, frames_of, hollow
 from lumecho.restoration.enhancing import as_scan
 from lumecho.restoration.models import Model, restorer_for
 
-_CHECKED_SIDE = 1024
+_CHECKED_SIDE, _ROUNDING = 1024, 1e-6
 
 
 class Trial:
@@ -46,7 +46,7 @@ class Trial:
         peak = np.abs(after).max() if before.min() < 0 < before.max() else after.max() - before.min()
         removed = math.sqrt(np.mean((before - after) ** 2))
         return {
-            "snr_db": round(20 * math.log10(peak / removed), 1) if peak > 0 and removed > 0 else None,
+            "snr_db": round(20 * math.log10(peak / removed), 1) if peak > 0 and removed > _ROUNDING * peak else None,
             "explained": None if isinstance(frame, Image) else restorer.explained(frame, self.plain, self.restored),
             "unlike_training": restorer.unlike_training(frame, before, after),
         }

@@ -37,7 +37,8 @@ class ViewRestorer(BundleRestorer):
         if not scanner.is_circular:
             raise InputError(f"{self.name} needs detectors on a ring or an arc: for others, use the model denoise")
         images = formed(stream, grid, display, self._images, method="das")
-        return Stream(self.described(images.header), images.blocks)
+        noted = {"unchanged": True} if self._passes(scanner) else {}
+        return Stream(self.described(images.header, **noted), images.blocks)
 
     def _images(self, signals: Array, scanner: Scanner, grid: Grid, analytic: bool) -> Array:
         if self._passes(scanner):

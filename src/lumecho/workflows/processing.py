@@ -1,5 +1,6 @@
 """From files to a file: what ``lumecho enhance`` and ``lumecho reconstruct`` do with one job."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,12 +15,15 @@ from lumecho.core.presets import chosen_grid
 from lumecho.core.scans import Array, ChannelData, Image, Scan
 from lumecho.core.selecting import average_frames, select_views
 from lumecho.core.streams import S, Stream, one_frame
+from lumecho.io.axes import is_like_signals
 from lumecho.io.formats import suffix_of
 from lumecho.io.reading import open_scans
 from lumecho.io.writing import write_stream
 from lumecho.workflows.batches import MARK, Job
 
 Progress = Callable[[float], None]
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -150,6 +154,8 @@ def enhance_job(
             maps["Uncertainty (90%)"] = written(job, path, uncertainty_stream(stream, model), progress).image
     with setup.open(job) as opened, running_on(device, enhancing_seconds(opened.header)):
         source, before = opened.header, Sample()
+        if isinstance(source, Image) and not (source.grid or source.record) and is_like_signals(source.shape):
+            _log.warning("%s: took it as an image; if it is channel data, give --scanner", job.inputs[0].name)
         first, stream = opened.finite().peeked()
         result, restored = enhance_stream(before(stream) if job.preview else stream, model, temporal=temporal).peeked()
         found = {"check": Trial(one_frame(source, 0, first), model, result=result).check()}

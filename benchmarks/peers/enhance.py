@@ -1,14 +1,11 @@
-"""`enhance` beside the paper's U-Net, BM3D and non-local means, and the command's time and memory."""
+"""`enhance` beside the paper's U-Net, BM3D and non-local means."""
 
-import statistics
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import bm3d
 import numpy as np
 import torch
-from timing import command, seconds
+from timing import seconds
 
 import lumecho
 from lumecho.evaluation.metrics import psnr
@@ -37,25 +34,7 @@ def one_frame() -> None:
         score, best = max((psnr(call(setting), clean), setting) for setting in settings)
         taken = seconds(partial(call, best), repeats)
         print(f"{name:22} {taken * 1e3:8.1f} ms {paper / taken:6.1f}x the U-Net, {score:.1f} dB")
-    for side in (64, 1024, 4096):
-        frame = rng.rayleigh(size=(side, side))
-        print(f"lumecho, {side} x {side}: {seconds(partial(lumecho.enhance, frame), 3) * 1e3:.1f} ms")
-
-
-def commands(folder: Path) -> None:
-    frame = np.random.default_rng(0).rayleigh(size=(256, 256)).astype(np.float32)
-    lumecho.write(folder / "frame.mat", frame)
-    lumecho.write(folder / "stack.tif", np.broadcast_to(frame, (10_000, 256, 256)))
-    for name, arguments, repeats in (
-        ("--help", ["--help"], 5),
-        ("one frame, MAT to TIFF", ["enhance", folder / "frame.mat", "-o", folder / "a.tif", "--overwrite"], 5),
-        ("10,000 frames, TIFF to TIFF", ["enhance", folder / "stack.tif", "-o", folder / "b.tif"], 1),
-    ):
-        times, peaks = zip(*(command(*arguments) for _ in range(repeats)), strict=True)
-        print(f"{name:28} {statistics.median(times):6.2f} s {max(peaks):5.0f} MB")
 
 
 if __name__ == "__main__":
     one_frame()
-    with tempfile.TemporaryDirectory() as scratch:
-        commands(Path(scratch))

@@ -1,13 +1,9 @@
-"""Delay-and-sum onto 256 x 256 pixels beside PyMUST and PATATO, then the other methods and the command."""
-
-import tempfile
-from functools import partial
-from pathlib import Path
+"""Delay-and-sum onto 256 x 256 pixels beside PyMUST and PATATO."""
 
 import numpy as np
 import patato
 import pymust
-from timing import command, seconds
+from timing import seconds
 
 import lumecho
 from lumecho.core import layouts
@@ -50,26 +46,7 @@ def beside_peers(name: str, positions: np.ndarray, samples: int, frames: int) ->
     print(line)
 
 
-def with_a_preset(folder: Path) -> None:
-    rng = np.random.default_rng(0)
-    data = lumecho.ChannelData(rng.integers(-999, 999, (128, 1024), np.int16), lumecho.load_scanner("acousticx"))
-    for method in ("das", "ubp", "cf", "dmas", "model"):
-        taken = seconds(partial(lumecho.reconstruct, data, method=method), 1 if method == "model" else 15)
-        print(f"acousticx, cleaned, envelope, {method}: {taken * 1e3:.1f} ms")
-    print(f"acousticx, enhance: {seconds(lambda: lumecho.enhance(data), 30) * 1e3:.1f} ms")
-    lumecho.write(folder / "frame.h5", data)
-    lumecho.write(
-        folder / "ring.h5",
-        lumecho.ChannelData(rng.standard_normal((32, 512, 2030), np.float32), lumecho.Scanner(RING, RATE)),
-    )
-    for name, options in (("frame", []), ("ring", ["--fov-mm", 25.6, "--pixel-mm", 0.1])):
-        taken, peak = command("reconstruct", folder / f"{name}.h5", "-o", folder / f"{name}.tif", *options)
-        print(f"command, {name}: {taken:.2f} s, {peak:.0f} MB")
-
-
 if __name__ == "__main__":
     for count in (1, 32):
         beside_peers("linear", LINEAR, 1152, count)
         beside_peers("ring", RING, 2030, count)
-    with tempfile.TemporaryDirectory() as scratch:
-        with_a_preset(Path(scratch))
