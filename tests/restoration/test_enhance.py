@@ -52,6 +52,11 @@ def test_targets_are_kept_and_none_is_invented(rng):
     assert (empty.max((1, 2)) > 1.5).sum() <= 2 and empty.mean() < 0.05
 
 
+def test_frames_on_cores_of_their_own_equal_frames_alone(rng):
+    frames = np.array([rician(spots((200, 200)), level, rng) for level in (0.05, 0.1, 0.2, 0.3, 0.4)])
+    np.testing.assert_allclose(enhance(frames), [enhance(frame) for frame in frames], atol=1e-5)
+
+
 def test_clean_frames_pass():
     for frame in (spots(), np.add.outer(np.arange(96.0), np.arange(96))):
         assert np.abs(enhance(frame) - frame).max() < 0.03 * frame.max()

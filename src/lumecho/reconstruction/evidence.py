@@ -13,6 +13,7 @@ import numpy as np
 import scipy.fft
 
 from lumecho.core.grid import Grid
+from lumecho.core.machine import usable_cores
 from lumecho.core.scanner import Imaging, Scanner
 from lumecho.core.scans import Array
 from lumecho.physics.delays import gather, scatter
@@ -117,15 +118,22 @@ class Evidence(NamedTuple):
         return _planes(_complex(planes) * np.complex64(self.unit))
 
 
-def _analytic(signals: Array, scanner: Scanner, views: Views | None = None) -> Array:
-    """Return (views, samples) as two real planes of analytic signals; with `views`, four more for its bands."""
+def _analytic(signals: Array, scanner: Scanner, views: Views | None = None, kept: slice = slice(None)) -> Array:
+    """Return the `kept` samples of (views, samples) as two planes of analytic signals; with `views`, four more."""
     samples = signals.shape[-1]
     length = scipy.fft.next_fast_len(samples + samples // 4)
     spectra = scipy.fft.rfft(looped(signals, length))
     spectra[:, 1 : (length + 1) // 2] *= 2
     frequencies = np.fft.rfftfreq(length, scanner.sound_speed / scanner.sampling_rate)
     gains = np.vstack([np.ones(len(frequencies)), *([views.bands(frequencies)] if views else [])])
-    return _planes(scipy.fft.ifft(spectra * gains.astype(np.float32)[:, None], length)[..., :samples])
+    planes = np.empty((len(gains), 2, *signals[:, kept].shape), np.float32)
+    room = np.empty((len(signals), length), np.complex64)
+    for parts, gain in zip(planes, gains.astype(np.float32), strict=True):  # One at a time, they stay in the cache.
+        room[:, len(gain) :] = 0
+        np.multiply(spectra, gain, out=room[:, : len(gain)])
+        band = scipy.fft.ifft(room, overwrite_x=True, workers=usable_cores())[:, :samples][:, kept]
+        parts[0], parts[1] = band.real, band.imag
+    return planes.reshape(-1, *planes.shape[2:])
 
 
 def dense_image(signals: Array, scanner: Scanner, grid: Grid) -> Array:
@@ -146,7 +154,6 @@ def evidence(signals: Array, scanner: Scanner, views: Views) -> Evidence:
     """Prepare one frame of conditioned signals, (views, samples)."""
     grid, scanner = views.grid, scanner.replace(imaging=Imaging())
     peak = float(np.abs(signals).max()) or 1.0
-    parts = _analytic(signals / np.float32(peak), scanner, views)
     x, y = np.meshgrid(grid.x - scanner.focus[0], grid.y - scanner.focus[1], sparse=True)
     distances = np.hypot(x.astype(np.float32), y.astype(np.float32))
     reach, sample = float(distances.max()) + grid.spacing[0], scanner.sound_speed / scanner.sampling_rate
@@ -154,25 +161,29 @@ def evidence(signals: Array, scanner: Scanner, views: Views) -> Evidence:
         int((distance - scanner.sound_speed * scanner.start_time) / sample)
         for distance in (scanner.radii.min() - reach, scanner.radii.max() + reach)
     )
-    if 0 <= first < parts.shape[-1] - 2:  # Only what the field can have sent is copied about.
-        parts = parts[..., first : last + 2]
-        scanner = scanner.replace(start_time=scanner.start_time + first / scanner.sampling_rate)
+    # Only what the field can have sent is copied about.
+    kept = slice(first, last + 2) if 0 <= first < signals.shape[-1] - 2 else slice(0, None)
+    parts = _analytic(signals / np.float32(peak), scanner, views, kept)
+    scanner = scanner.replace(start_time=scanner.start_time + kept.start / scanner.sampling_rate)
     smooth = interpolated(parts[:2], scanner, grid, _INTERPOLATED_STEP)
-    signs = np.empty(len(scanner), np.float32)
-    signs[views.order] = np.resize([1, -1], len(signs))
-    parts = np.concatenate([parts, parts[2:4] * signs[:, None]])
     parts *= views.weights[:, None]
-    images = _complex(np.concatenate([smooth, delay_and_sum(parts, scanner, grid, False)]))
-
-    turn, unevenness = picture_phase(images[0]), np.abs(images[4])
-    level = math.sqrt(np.mean(unevenness**2) + 0.01 * np.mean(np.abs(images[1]) ** 2))
-    unit, level = complex(peak * level * turn), level or 1.0  # Silence has a unit of 0, and so stays silence.
-    gap = np.log1p(distances * np.float32(views.gap / grid.spacing[0])) - 1.5
-    place = np.broadcast_arrays(
-        *(np.clip(3 * along / scanner.radii.mean(), -3, 3).astype(np.float32) for along in (x, y))
+    # The sum and the difference of alternate views' images take no longer than their sum alone.
+    one, other = (
+        delay_and_sum(parts[:, half], scanner.select(half), grid, False) * np.float32(len(half) / len(scanner))
+        for half in (views.order[::2], views.order[1::2])
     )
-    planes = [*_planes(images[:4] * np.complex64(1 / (level * turn))), unevenness / level, gap, *place]
-    return Evidence(np.array(planes, np.float32), unit)
+    unevenness, planes = np.abs(_complex(one[2:4] - other[2:4])[0]), np.empty((12, *grid.shape), np.float32)
+    planes[:2] = smooth
+    np.add(one, other, out=planes[2:8])
+    turn = picture_phase(_complex(smooth)[0])
+    level = math.sqrt(np.mean(unevenness**2) + 0.02 * np.mean(planes[2:4] ** 2))
+    unit, level = complex(peak * level * turn), level or 1.0  # Silence has a unit of 0, and so stays silence.
+    for pair in planes[:8].reshape(4, 2, *grid.shape):
+        turned = _complex(pair)[0] * np.complex64(1 / (level * turn))
+        pair[0], pair[1] = turned.real, turned.imag
+    planes[8], planes[9] = unevenness / level, np.log1p(distances * np.float32(views.gap / grid.spacing[0])) - 1.5
+    planes[10], planes[11] = (np.clip(3 * along / scanner.radii.mean(), -3, 3) for along in (x, y))
+    return Evidence(planes, unit)
 
 
 class HeldOut(NamedTuple):

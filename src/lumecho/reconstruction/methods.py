@@ -11,6 +11,7 @@ import numpy as np
 from lumecho.core.devices import PAIRS_A_SECOND, noted_gpu, running_on
 from lumecho.core.errors import InputError, choose
 from lumecho.core.grid import Grid
+from lumecho.core.machine import keep_freed_memory
 from lumecho.core.presets import default_grid
 from lumecho.core.scanner import Display
 from lumecho.core.scans import Array, ChannelData, Image, step
@@ -117,6 +118,7 @@ def formed(
     """Condition the signals, `form` images of them as a beamformer does, and display those. `noted` is recorded."""
     header = stream.header
     scanner, grid = header.scanner, grid_for(header, grid)
+    keep_freed_memory()
     imaging = replace(scanner.imaging, display=display or scanner.imaging.display, grid=None)
     gains, analytic = header.energy_gains(), imaging.display != "signed"
 

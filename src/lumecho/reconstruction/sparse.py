@@ -13,6 +13,7 @@ from lumecho.reconstruction.beamformers import delay_and_sum
 
 _DENSE_STEP = 2 * np.pi / 256
 _TV_STEPS = 30
+_SAME_PLACE = 1e-8  # In metres.
 
 
 def gaps(scanner: Scanner) -> tuple[Array, Array, Array]:
@@ -33,22 +34,27 @@ def is_dense(scanner: Scanner) -> bool:
 def _spread(scanner: Scanner, dense_step: float) -> tuple[Array, Array, Array]:
     """Turn each view about the centre, across the gaps to its neighbours, with a weight that falls linearly.
 
-    That interpolates the signals in angle. Returns each copy's view, position and weight.
+    That interpolates the signals in angle. Copies of two neighbours that meet are joined, which saves their time.
+    Returns each copy's two views, its position, and their two weights.
     """
     order, before, after = gaps(scanner)
     places = (scanner.positions[order] - scanner.focus) @ np.array([1, 1j])
     steps = max(math.ceil(after.mean() / dense_step - 0.05), 1)
     shares = np.arange(1 - steps, steps)[:, None] / steps
-    copies = (places * np.exp(1j * shares * np.where(shares < 0, before, after))).ravel()
-    weights = ((1 - np.abs(shares)) * (before + after)).ravel()
-    return np.tile(order, len(shares)), np.c_[copies.real, copies.imag] + scanner.focus, weights / weights.mean()
+    copies = places * np.exp(1j * shares * np.where(shares < 0, before, after))
+    own, back = (1 - np.abs(shares)) * (before + after), slice(steps - 1)
+    meet = np.abs(copies[steps:] - np.roll(copies[back], -1, 1)) < _SAME_PLACE
+    kept, joined = np.ones(copies.shape, bool), np.zeros(copies.shape)
+    kept[back], joined[steps:] = ~np.roll(meet, 1, 1), meet * np.roll(own[back], -1, 1)
+    views = np.array([np.broadcast_to(each, kept.shape)[kept] for each in (order, np.roll(order, -1))])
+    weights = np.array([own[kept], joined[kept]]) * kept.sum() / own.sum()
+    return views, np.c_[copies[kept].real, copies[kept].imag] + scanner.focus, weights.astype(np.float32)
 
 
 def interpolated(signals: Array, scanner: Scanner, grid: Grid, dense_step: float = _DENSE_STEP) -> Array:
     """Delay-and-sum (frames, views, samples) with views filled in, about `dense_step` radians apart."""
     views, positions, weights = _spread(scanner, dense_step)
-    filled = signals.take(views, 1).astype(np.float32, copy=False)
-    filled *= weights[:, None].astype(np.float32)
+    filled = np.einsum("fnvs,nv->fvs", signals.take(views, 1), weights)
     return delay_and_sum(filled, scanner.replace(positions=positions), grid, False)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 
 from lumecho.core.devices import current_gpu, noted_gpu
-from lumecho.core.machine import in_parallel, usable_cores
+from lumecho.core.machine import each_on_a_core, usable_cores
 from lumecho.core.scans import Array, Scan
 from lumecho.restoration.bundle import FAMILIAR, GRAPH, SPREAD, SURVEY, read_manifest, read_verified
 from lumecho.restoration.familiarity import Familiarity
@@ -19,13 +19,13 @@ from lumecho.restoration.tiles import tiles
 onnxruntime.disable_telemetry_events()
 
 SPREAD_STRIDE, SPREAD_REACH = 16, 96  # Those of `lumecho.networks.spread`, which needs PyTorch.
-_CORE_PIXELS, _GPU_PIXELS = 2**18, 2**22  # What one core, and a GPU, take at once of a narrow network.
+CORE_PIXELS, _GPU_PIXELS = 2**18, 2**22  # What one core, and a GPU, take at once of a narrow network.
 
 
-def _session(graph: bytes, threads: int | None = None) -> onnxruntime.InferenceSession:
+def _session(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = threads or usable_cores()
+    options.intra_op_num_threads = usable_cores()
     # Threads that spin between calls would take the cores from reading and reconstruction.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
@@ -46,12 +46,12 @@ class BundleRestorer(Restorer):
         self._is_narrow = self.manifest.network.name == "compact"  # The papers' networks are wide at full resolution.
         self.tile = TILE if self._is_narrow else TILE // 2
 
-    def run(self, given: dict[str, Array], threads: int | None = None) -> list[Floats]:
-        """Run the bundle's graph on the chosen device; on the CPU with so many `threads`, by default all."""
-        where = current_gpu() or threads or usable_cores()
+    def run(self, given: dict[str, Array]) -> list[Floats]:
+        """Run the bundle's graph on the chosen device, or on the cores that this thread may use."""
+        where = current_gpu() or usable_cores()
         if where not in self._sessions:
             if isinstance(where, int):
-                self._sessions[where] = _session(self._graph, where)
+                self._sessions[where] = _session(self._graph)
             else:
                 from lumecho.restoration.tensors import TensorSession
 
@@ -61,7 +61,7 @@ class BundleRestorer(Restorer):
     def frames_at_once(self, pixels: int) -> int:
         if current_gpu():
             return max((_GPU_PIXELS if self._is_narrow else self.tile**2) // pixels, 1)
-        return super().frames_at_once(pixels) * (usable_cores() if self._is_narrow and pixels <= _CORE_PIXELS else 1)
+        return super().frames_at_once(pixels) * (usable_cores() if self._is_narrow and pixels <= CORE_PIXELS else 1)
 
     def survey(self, frames: Floats, limits: Floats) -> Floats:
         """Add the context of a network with global attention, summed over the whole frame."""
@@ -80,13 +80,9 @@ class BundleRestorer(Restorer):
         given |= {"context": summary[:, 2:]} if self._survey else {}
         if current_gpu() or not self._is_narrow or len(tiles) < usable_cores() or tiles.size < 2 * PIXELS_PER_CALL:
             return self.run(given)[0][:, 0]
-        restored = np.empty_like(tiles)
-
-        def some(first: int, stop: int) -> None:  # A core with frames of its own never waits for the others.
-            restored[first:stop] = self.run({name: values[first:stop] for name, values in given.items()}, 1)[0][:, 0]
-
-        in_parallel(some, len(tiles))
-        return restored
+        split = {name: np.array_split(values, usable_cores()) for name, values in given.items()}
+        shares = [{name: parts[core] for name, parts in split.items()} for core in range(usable_cores())]
+        return np.concatenate([restored[:, 0] for (restored,) in each_on_a_core(self.run, shares)])
 
     @cached_property
     def _spread(self) -> onnxruntime.InferenceSession:

@@ -1,9 +1,13 @@
 """Trained models for rings and arcs with few views. They work on signals, and not on an image."""
 
+import math
+
 import numpy as np
 
+from lumecho.core.devices import current_gpu
 from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
+from lumecho.core.machine import each_on_a_core, usable_cores
 from lumecho.core.scanner import Display, Scanner
 from lumecho.core.scans import Array, ChannelData, Image, Scan
 from lumecho.core.streams import Stream
@@ -15,7 +19,7 @@ from lumecho.reconstruction.fields import resampled, working_grid
 from lumecho.reconstruction.methods import formed
 from lumecho.reconstruction.sparse import gaps, is_dense
 from lumecho.restoration.bundle import ViewSettings
-from lumecho.restoration.learned import BundleRestorer
+from lumecho.restoration.learned import CORE_PIXELS, BundleRestorer
 
 _FEWEST_VIEWS, _SHORTEST_ARC = 10, 0.75 * np.pi
 
@@ -43,13 +47,16 @@ class ViewRestorer(BundleRestorer):
     def _images(self, signals: Array, scanner: Scanner, grid: Grid, analytic: bool) -> Array:
         if self._passes(scanner):
             return delay_and_sum(signals, scanner, grid, analytic)
-        images = []
-        for frame in signals[:: 1 + analytic]:
+
+        def image(frame: Array) -> Array:
             placed, field = self._placed(frame, scanner, grid)
             views = Views(placed, field, frame.shape[-1])
             found = evidence(frame, placed, views)
-            images.append(resampled(found.unscaled(self._refined(views, found))[: 1 + analytic], field, grid))
-        return np.concatenate(images)
+            return resampled(found.unscaled(self._refined(views, found))[: 1 + analytic], field, grid)
+
+        frames = list(signals[:: 1 + analytic])
+        apart = len(frames) >= usable_cores() and math.prod(grid.shape) <= CORE_PIXELS and not current_gpu()
+        return np.concatenate(each_on_a_core(image, frames) if apart else [image(frame) for frame in frames])
 
     @property
     def _use(self) -> ViewSettings:

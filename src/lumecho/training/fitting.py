@@ -6,6 +6,7 @@ import math
 import os
 import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +120,8 @@ def _trainee(model: Model, recipe: Recipe, sources: Sources) -> Trainee:
         return Trainee(model, power_match if sources.halves.squared else halves_match, must_improve=True)
     if recipe.fit.objective in ADVERSARIAL:
         return DualGan(model, recipe, sources.training)
+    if recipe.fit.caution:
+        return Trainee(model, partial(relative, caution=recipe.fit.caution))
     return Trainee(model, OBJECTIVES[recipe.fit.objective])
 
 

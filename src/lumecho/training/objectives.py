@@ -14,7 +14,7 @@ from lumecho.training.datasets import Batch
 Objective = Callable[[Normalised, Batch], Tensor]
 
 _WINDOW, _PRIOR = 7, 1e-6
-_HARMLESS, _CAUTION = 0.6, 0.07
+_HARMLESS = 0.6  # In units of the noise.
 
 
 def _errors(model: Normalised, batch: Batch, least: float = 1) -> tuple[Tensor, Tensor, Tensor]:
@@ -33,34 +33,30 @@ def _errors(model: Normalised, batch: Batch, least: float = 1) -> tuple[Tensor, 
     return after, before, truth
 
 
-def relative(model: Normalised, batch: Batch) -> Tensor:
+def relative(model: Normalised, batch: Batch, caution: float = 0) -> Tensor:
     """Weigh patches alike whatever their noise: the logarithm of each one's error.
 
     The squared error keeps amplitudes unbiased, and a smaller share of absolute error leaves an
     empty background at zero. Errors far below the input's earn nothing more, or the easy patches
-    would take over.
+    would take over. `caution` weighs a further cost for false targets.
     """
-    return _logarithmic(*_errors(model, batch, 0.03)[:2])
-
-
-def _logarithmic(after: Tensor, before: Tensor) -> Tensor:
+    after, before, truth = _errors(model, batch, 0.03)
     squared = after.square().mean(1) + 0.02 * before.square().mean(1) + 2e-5
     absolute = after.abs().mean(1) + 0.1 * before.abs().mean(1) + 2e-3
-    return (squared.log() + 0.5 * absolute.log()).mean()
+    loss = (squared.log() + 0.5 * absolute.log()).mean()
+    return loss + caution * _invention(after + truth, truth.reshape(batch.clean.shape), before) if caution else loss
 
 
-def cautious(model: Normalised, batch: Batch) -> Tensor:
-    """`relative`, and a cost for what stands out of the noise where the truth has nothing like it nearby.
+def _invention(output: Tensor, truth: Tensor, noise: Tensor) -> Tensor:
+    """The cost of what stands out of the noise where the truth has nothing like it nearby.
 
-    A false target covers so few pixels that a mean error hardly feels it, so this cost is a sum.
+    A false target covers so few pixels that a mean error hardly feels it, so this is a sum.
     """
-    after, before, target = _errors(model, batch, 0.03)
-    nearby = target.abs().reshape(batch.clean.shape)
+    nearby = truth.abs()
     for window in ((1, _WINDOW), (_WINDOW, 1)):
         nearby = functional.max_pool2d(nearby, window, 1, (window[0] // 2, window[1] // 2))
-    noise = before.square().mean(1, keepdim=True).sqrt() + 0.02
-    invented = functional.relu(((after + target).abs() - 2 * nearby.flatten(1)) / noise - _HARMLESS)
-    return _logarithmic(after, before) + _CAUTION * invented.square().sum(1).log1p().mean()
+    level = noise.square().mean(1, keepdim=True).sqrt() + 0.02
+    return functional.relu((output.abs() - 2 * nearby.flatten(1)) / level - _HARMLESS).square().sum(1).log1p().mean()
 
 
 def mse(model: Normalised, batch: Batch) -> Tensor:
@@ -151,7 +147,6 @@ def vdn(model: Normalised, batch: Batch) -> Tensor:
 
 OBJECTIVES: Mapping[str, Objective] = {
     "relative": relative,
-    "cautious": cautious,
     "mse": mse,
     "mae": mae,
     "fourier": fourier,

@@ -71,11 +71,13 @@ class Fit(Settings):
     With `patience`, training stops after that many epochs without a better validation loss, and keeps
     the best weights. Without, it keeps the last. With `seconds`, the epochs share that much computing time
     and have as many steps as fit. `retrain` is the share of a ``dual-gan`` run that is its second stage.
+    `caution` is that of the objective ``relative``.
     """
 
     epochs: PositiveInt = 10
     steps_per_epoch: PositiveInt = 200
     objective: str = "relative"
+    caution: float = Field(default=0, ge=0, le=10)
     optimiser: str = "muon"
     learning_rate: PositiveFloat = 1e-3
     schedule: Literal["trapezoid", "constant", "plateau", "halving"] = "trapezoid"
@@ -127,6 +129,8 @@ class Recipe(Settings):
             raise InputError("uncertainty is added to a trained model: give --start-from")
         if self.fit.objective in ("cbdnet", "vdn") and self.network.name != self.fit.objective:
             raise InputError(f"the objective {self.fit.objective} is for the network of that name alone")
+        if self.fit.caution and (views or self.data.is_unpaired or self.fit.objective != "relative"):
+            raise InputError("caution is for a model of images that learns from clean ones, by the objective relative")
         if not views and (self.data.scans or self.data.views):
             raise InputError("--scans and --views train a model for few views: start from sparse-view")
 
