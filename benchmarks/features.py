@@ -43,7 +43,7 @@ def scanned(preset: str, size: tuple[int, int]) -> ChannelData:
 
     scanner = lumecho.load_scanner(preset)
     grid = default_grid(scanner)
-    data = Acquisition(scanner, grid, snr=20).pair("gel" if scanner.maet else "wires", 0).signals
+    data = Acquisition(scanner, grid, snr=20).pair("gel" if scanner.maet else "points", 0).signals
     chosen = Grid.covering(grid.size, np.multiply(grid.spacing, max(grid.shape) / size[1]), grid.center)
     imaging = Imaging(**vars(scanner.imaging) | {"grid": chosen})
     return ChannelData(np.array([data.values] * size[0]), scanner.replace(imaging=imaging), axes="T")

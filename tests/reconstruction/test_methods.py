@@ -9,10 +9,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from truth import brightest, circle, delayed, echoes, error, line
 
-from lumecho import ChannelData, Grid, Image, Imaging, InputError, Scanner, autofocus, reconstruct, simulate
+from lumecho import (
+    ChannelData,
+    Grid,
+    Image,
+    Imaging,
+    InputError,
+    Scanner,
+    autofocus,
+    load_scanner,
+    reconstruct,
+    simulate,
+)
 from lumecho.core import layouts
 from lumecho.core.presets import with_defaults
 from lumecho.physics.vectors import PERMUTES
+from lumecho.synthesis.scans import Acquisition
 
 
 @given(
@@ -128,6 +140,15 @@ def test_autofocus_finds_the_sound_speed(rng, positions):
     signals = echoes(positions, POINTS, speed=1460) + 0.1 * rng.standard_normal((len(positions), 1024))
     found = autofocus(ChannelData(signals, with_defaults(Scanner(positions, 40e6, 1504))), Grid(140, 8e-5))
     assert found.value == found.scanner.sound_speed == pytest.approx(1460, rel=0.004)
+
+
+def test_autofocus_finds_points_on_a_coarse_grid_and_no_focus_in_long_wires():
+    scanner = load_scanner("acousticx")
+    points, wires = (Acquisition(scanner, scanner.imaging.grid, snr=20).pair(n, 0).signals for n in ("points", "wires"))
+    grid = Grid(64, 0.04 / 64, (0, 0.02))
+    assert autofocus(points, grid).value == pytest.approx(1500, abs=5)
+    with pytest.raises(InputError, match="no focus"):
+        autofocus(wires, grid)
 
 
 def test_autofocus_finds_radius_and_start_time_or_says_that_it_cannot():

@@ -62,6 +62,11 @@ class Grid:
         count = self.shape[index]
         return self.center[1 - index] + (np.arange(count) - (count - 1) / 2) * self.spacing[index]
 
+    def distances(self, points: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return how far each of (points, 2) is from the nearest and from the furthest place in the field."""
+        offsets, half = np.abs(points - self.center), np.divide(self.size, 2)
+        return np.hypot(*np.maximum(offsets - half, 0).T), np.hypot(*(offsets + half).T)
+
     @property
     def x(self) -> NDArray[np.float64]:
         """The x of each column."""

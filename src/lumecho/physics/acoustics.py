@@ -89,13 +89,10 @@ class Propagator:
         if element.center_frequency and element.impulse_response is None:
             top = min(top, 2 * math.pi * element.center_frequency * (1 + 2.2 * element.bandwidth) / speed)
 
-        offsets, half = np.abs(scanner.positions - grid.center), np.divide(grid.size, 2)
-        near = max(np.hypot(*np.maximum(offsets - half, 0).T).min() - element.width / 2, 0)
-        far = np.hypot(*(offsets + half).T).max() + element.width / 2
-        sine = min(
-            (np.hypot(*half) + math.dist(grid.center, scanner.focus)) / np.hypot(*offsets.T).clip(1e-9).min(),
-            1,
-        )
+        nearest, furthest = grid.distances(scanner.positions)
+        near, far = max(nearest.min() - element.width / 2, 0), furthest.max() + element.width / 2
+        closest = np.hypot(*(scanner.positions - grid.center).T).clip(1e-9).min()
+        sine = min((math.hypot(*grid.size) / 2 + math.dist(grid.center, scanner.focus)) / closest, 1)
         self._points, self._gains = face(
             scanner, top * element.width * (1 if scanner.is_linear else sine), roughly=roughly
         )

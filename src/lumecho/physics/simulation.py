@@ -24,7 +24,7 @@ def record_length(scanner: Scanner, grid: Grid) -> int:
     if scanner.maet and not scanner.raw:
         depth = grid.y[-1] - scanner.positions[0, 1] - scanner.sound_speed * scanner.start_time
         return max(round(depth / scanner.sound_speed * scanner.sampling_rate) + 1, 2)
-    furthest = np.hypot(*(np.abs(scanner.positions - grid.center) + np.divide(grid.size, 2)).T).max()
+    furthest = grid.distances(scanner.positions)[1].max()
     enough = math.ceil((furthest / scanner.sound_speed - scanner.start_time) * scanner.sampling_rate) + 32
     return scanner.raw.samples if scanner.raw else enough
 

@@ -13,7 +13,7 @@ from lumecho.physics.flights import Ranges
 from lumecho.reconstruction.beamformers import delay_and_sum
 from lumecho.reconstruction.conditioning import condition
 
-_MOST_PIXELS = 768
+_MOST_PIXELS, _TRIED_DETECTORS = 768, 32
 
 
 def explained_share(frame: ChannelData, plain: Image, restored: Image) -> float | None:
@@ -21,7 +21,7 @@ def explained_share(frame: ChannelData, plain: Image, restored: Image) -> float 
 
     A picture has lost the phase and perhaps the fine ripples of the waves. So the complex delay-and-sum image
     is formed on pixels that hold them, kept wherever the restoration kept the picture, and sent back to
-    the detectors. The one filter that fits them best stands for the scanner's response.
+    an even spread of the detectors. The one filter that fits them best stands for the scanner's response.
     """
     scanner, grid = frame.scanner, plain.grid
     assert grid is not None
@@ -35,11 +35,13 @@ def explained_share(frame: ChannelData, plain: Image, restored: Image) -> float 
     fine = Grid(grid.shape * finer, grid.spacing / finer, grid.center)
     kept = np.kron(np.sqrt(after / (before + 1e-12)).clip(0, 1), np.ones(finer.astype(int), np.float32))
     ranges = Ranges(scanner.sound_speed * scanner.start_time, step)
-    planes = np.array([*(delay_and_sum(parts, scanner, fine, True) * kept), np.ones_like(kept)])
-    real, imaginary, heard = scatter(planes, fine, scanner.positions, ranges, frame.shape[-1])
-    heard = uniform_filter1d(heard, 9) > 1e-3
-    nearness = 1 / np.sqrt(np.maximum(ranges.start + step * np.arange(frame.shape[-1]), math.hypot(*grid.size) / 10))
-    return _fitted_share((parts[0] + 1j * parts[1]) * heard, (real + 1j * imaginary) * nearness)
+    tried = np.unique(np.linspace(0, len(scanner) - 1, _TRIED_DETECTORS).round().astype(int))
+    planes = delay_and_sum(parts, scanner, fine, True) * kept
+    real, imaginary = scatter(planes, fine, scanner.positions[tried], ranges, frame.shape[-1])
+    distances, (near, far) = ranges.start + step * np.arange(frame.shape[-1]), grid.distances(scanner.positions[tried])
+    heard = (distances >= near[:, None] - 4 * step) & (distances <= far[:, None] + 4 * step)
+    nearness = 1 / np.sqrt(np.maximum(distances, math.hypot(*grid.size) / 10))
+    return _fitted_share((parts[0, tried] + 1j * parts[1, tried]) * heard, (real + 1j * imaginary) * nearness)
 
 
 def _fitted_share(measured: Array, predicted: Array) -> float | None:

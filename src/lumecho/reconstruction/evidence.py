@@ -57,8 +57,8 @@ class Views:
         self.weights = np.empty(len(scanner), np.float32)
         self.weights[self.order] = (before + after) / (2 * self.gap)
 
-        offsets, half = np.abs(scanner.positions - grid.center), np.divide(grid.size, 2)
-        near, far = np.hypot(*np.maximum(offsets - half, 0).T).min(), np.hypot(*(offsets + half).T).max()
+        nearest, furthest = grid.distances(scanner.positions)
+        near, far = nearest.min(), furthest.max()
         step = pixel / _BINS_PER_PIXEL
         self._ranges = Ranges(near - 16 * step, step)
         self._bins = scipy.fft.next_fast_len(int((far - near) / step) + 64)

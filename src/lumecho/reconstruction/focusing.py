@@ -15,7 +15,7 @@ from lumecho.core.streams import Stream
 from lumecho.reconstruction.beamformers import delay_and_sum
 from lumecho.reconstruction.conditioning import condition
 
-_MOST_PIXELS = 512
+_PIXELS = 256, 512  # Along the longer side. Coarser pixels would miss the peaks that show the focus.
 _MOST_TRIALS = 300
 
 
@@ -85,7 +85,7 @@ def autofocus(
     if scanner.is_linear and move is not _sound_speed:
         raise InputError(f"a linear array is focused by its sound speed, not its {parameter}")
     grid = grid or default_grid(scanner, data.shape[-1])
-    shrink = max(max(grid.shape) / _MOST_PIXELS, 1)
+    shrink = max(grid.shape) / np.clip(max(grid.shape), *_PIXELS)
     grid = Grid.covering(grid.size, np.multiply(grid.spacing, shrink), grid.center)
     signals = condition(next(Stream.of(data).finite().frames())[None], scanner, analytic=True)
     signals = np.gradient(signals, axis=-1)  # Edges show the focus; the bulk of an organ does not.
@@ -112,7 +112,9 @@ def autofocus(
     shares = np.linspace(-reach, reach, 2 * count + 1)
     scores = np.array([sharpness(share) for share in shares])
     best = int(scores.argmax())
-    if best in (0, len(shares) - 1) or scores[best] < (3 * np.median(scores) if opposed else 1.1 * scores.min()):
+    # Layers and long vessels have no focus: their score climbs to one end, and may ripple just before it.
+    at_an_end = abs(shares[best]) > 0.8 * reach and scores[best] < 1.1 * max(scores[0], scores[-1])
+    if at_an_end or scores[best] < (3 * np.median(scores) if opposed else 1.1 * scores.min()):
         raise InputError(
             f"found no focus within {reach:.0%} of the scanner's {parameter.replace('-', ' ')}: "
             "check the scanner, or start from a nearer value"
