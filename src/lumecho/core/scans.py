@@ -12,6 +12,7 @@ from lumecho.core.scanner import Scanner
 from lumecho.core.version import __version__
 
 Array = NDArray[Any]
+Floats = NDArray[np.float32]
 Record = tuple[dict[str, Any], ...]
 
 AXIS_NAMES = {"T": "time", "Z": "slice", "C": "wavelength", "Q": "frame"}

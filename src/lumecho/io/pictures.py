@@ -13,7 +13,7 @@ from lumecho.io.stored import Stored
 _log = logging.getLogger(__name__)
 
 
-def one_frame(stream: Stream[Scan], what: str) -> Array:
+def only_frame(stream: Stream[Scan], what: str) -> Array:
     """Return the only frame of a stream, for a format that cannot hold more."""
     if stream.count > 1:
         raise InputError(f"{what} holds one frame, not {size_text(stream.header.shape)}: write .tif, .mat or .h5")
@@ -27,7 +27,7 @@ def to_levels(stream: Stream[Scan], what: str, widest: type[np.unsignedinteger])
     Whole numbers that fit are kept. Others are stretched over all levels, and the description holds
     the scale and offset that undo it.
     """
-    frame, top = one_frame(stream.finite(), what), np.iinfo(widest).max
+    frame, top = only_frame(stream.finite(), what), np.iinfo(widest).max
     low, high = frame.min().item(), frame.max().item()
     if frame.dtype.kind in "iu" and low >= 0 and high <= top:
         return frame.astype(np.uint8 if frame.itemsize == 1 else widest), description.describe(stream.header)

@@ -11,7 +11,7 @@ import numpy as np
 from lumecho.core.errors import InputError
 from lumecho.core.scans import Array, Scan
 from lumecho.core.streams import Stream
-from lumecho.io.pictures import one_frame
+from lumecho.io.pictures import only_frame
 from lumecho.io.stored import Request, Stored
 
 MAX_BYTES = 2**28
@@ -119,4 +119,4 @@ def open_file(path: Path, request: Request) -> Iterator[Stored]:
 
 def save(path: Path, stream: Stream[Scan]) -> None:
     separator = "," if path.suffix.lower() == ".csv" else "\t"
-    np.savetxt(path, one_frame(stream, "Text"), "%s", separator)
+    np.savetxt(path, only_frame(stream, "Text"), "%s", separator)

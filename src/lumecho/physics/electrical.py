@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from lumecho.physics.noise import Floats
+from lumecho.core.scans import Floats
 
 
 @dataclass(frozen=True)

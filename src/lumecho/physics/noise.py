@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
-Floats = NDArray[np.float32]
+from lumecho.core.scans import Floats
+
 TEXTBOOK_NOISES = ("gaussian", "salt-and-pepper", "speckle", "poisson")
 _LAG = 3  # Far enough to see noise that is correlated between neighbours.
 

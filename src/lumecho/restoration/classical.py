@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lumecho.core.errors import check_range
-from lumecho.restoration.restorer import Floats, Restorer
+from lumecho.core.scans import Floats
+from lumecho.restoration.restorer import Restorer
 
 
 class Filter(Restorer):

@@ -10,10 +10,10 @@ import onnxruntime
 
 from lumecho.core.devices import current_gpu, noted_gpu
 from lumecho.core.machine import each_on_a_core, usable_cores
-from lumecho.core.scans import Array, Scan
+from lumecho.core.scans import Array, Floats, Scan
 from lumecho.restoration.bundle import FAMILIAR, GRAPH, SPREAD, SURVEY, read_manifest, read_verified
 from lumecho.restoration.familiarity import Familiarity
-from lumecho.restoration.restorer import PIXELS_PER_CALL, TILE, Floats, Restorer
+from lumecho.restoration.restorer import PIXELS_PER_CALL, TILE, Restorer
 from lumecho.restoration.tiles import tiles
 
 onnxruntime.disable_telemetry_events()

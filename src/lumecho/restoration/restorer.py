@@ -4,16 +4,13 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lumecho.core.errors import InputError
 from lumecho.core.grid import Grid
 from lumecho.core.scanner import Display, Scanner
-from lumecho.core.scans import Array, ChannelData, Image, Scan, step
+from lumecho.core.scans import Array, ChannelData, Floats, Image, Scan, step
 from lumecho.core.streams import Stream, hollow
 from lumecho.restoration.tiles import tiles
-
-Floats = NDArray[np.float32]
 
 TILE = 1024
 PIXELS_PER_CALL = 2**16  # Small frames go several at a time; more than this only spills the cache.

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, maximum_filter, uniform_filter
 
 from lumecho.core.errors import InputError
-from lumecho.core.scans import Image
+from lumecho.core.scans import Floats, Image
 from lumecho.core.streams import Stream
-from lumecho.restoration.restorer import Floats, Restorer
+from lumecho.restoration.restorer import Restorer
 
 MOST_FRAMES = 16
 _RESTORED_MEAN, _FLOOR_SIDE = 0.7, 33

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from lumecho.physics.noise import Floats
+from lumecho.core.scans import Floats
 from lumecho.synthesis.draws import log_uniform, texture, wander
 
 

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from lumecho.physics.noise import Floats
+from lumecho.core.scans import Floats
 
 T = TypeVar("T")
 

@@ -6,10 +6,9 @@ from scipy.signal import hilbert
 from lumecho.core import layouts
 from lumecho.core.grid import Grid
 from lumecho.core.scanner import Maet, Scanner, Transducer
-from lumecho.core.scans import Array
+from lumecho.core.scans import Array, Floats
 from lumecho.physics.electrical import ElectricalNoise
 from lumecho.physics.maet import a_lines
-from lumecho.physics.noise import Floats
 from lumecho.synthesis.draws import log_uniform
 from lumecho.synthesis.phantoms import phantom
 from lumecho.synthesis.scenes import Scene

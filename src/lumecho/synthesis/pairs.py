@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image as Picture
 from scipy.ndimage import gaussian_filter
 
-from lumecho.physics.noise import Floats, complex_noise, correlated_noise, textbook_noise
+from lumecho.core.scans import Floats
+from lumecho.physics.noise import complex_noise, correlated_noise, textbook_noise
 from lumecho.synthesis.draws import log_uniform, wander
 from lumecho.synthesis.gels import maet_pair
 from lumecho.synthesis.scenes import Scene

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from lumecho.core.scans import Array
-from lumecho.physics.noise import Floats, complex_noise, correlated_noise
+from lumecho.core.scans import Array, Floats
+from lumecho.physics.noise import complex_noise, correlated_noise
 from lumecho.synthesis import absorbers
 from lumecho.synthesis.draws import log_uniform
 
