@@ -149,6 +149,8 @@ def test_autofocus_finds_points_on_a_coarse_grid_and_no_focus_in_long_wires():
     assert autofocus(points, grid).value == pytest.approx(1500, abs=5)
     with pytest.raises(InputError, match="no focus"):
         autofocus(wires, grid)
+    with pytest.raises(InputError, match="no focus"):
+        autofocus(points, Grid(64, 1e-4, (0, 0.2)))  # Beyond the record, every score is zero.
 
 
 def test_autofocus_finds_radius_and_start_time_or_says_that_it_cannot():

@@ -113,7 +113,7 @@ def autofocus(
     scores = np.array([sharpness(share) for share in shares])
     best = int(scores.argmax())
     # Layers and long vessels have no focus: their score climbs to one end, and may ripple just before it.
-    at_an_end = abs(shares[best]) > 0.8 * reach and scores[best] < 1.1 * max(scores[0], scores[-1])
+    at_an_end = abs(shares[best]) > 0.8 * reach and scores[best] <= 1.1 * max(scores[0], scores[-1])
     if at_an_end or scores[best] < (3 * np.median(scores) if opposed else 1.1 * scores.min()):
         raise InputError(
             f"found no focus within {reach:.0%} of the scanner's {parameter.replace('-', ' ')}: "
