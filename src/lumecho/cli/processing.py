@@ -183,9 +183,8 @@ def _summary(image: "Scan", focus: str | None) -> str:
         parts.append(f"method {steps['reconstruct']['method']}")
     if "enhance" in steps:
         parts.append(f"model {steps['enhance']['model']}")
-        parts += ["which leaves a dense scan unchanged (--model denoise removes noise)"] * (
-            "unchanged" in steps["enhance"]
-        )
+        if "unchanged" in steps["enhance"]:
+            parts.append("which leaves a dense scan unchanged (--model denoise removes noise)")
     if focus:
         (factor, unit), found = _FOCUS_UNITS[focus], steps["autofocus"]
         parts.append(

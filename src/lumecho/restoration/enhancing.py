@@ -97,7 +97,8 @@ def enhancing_seconds(header: Scan, grid: Grid | None = None) -> float:
         return header.values.size / PIXELS_A_SECOND
     from lumecho.reconstruction.methods import grid_for, reconstruction_seconds
 
-    pixels = math.prod((*header.shape[:-2], *grid_for(header, grid).shape))
+    grid = grid_for(header, grid)
+    pixels = math.prod((*header.shape[:-2], *grid.shape))
     rounds = _VIEW_COST if header.scanner.is_circular else 1
     return rounds * (pixels / PIXELS_A_SECOND + reconstruction_seconds(header, grid))
 

@@ -93,11 +93,8 @@ def view_sources_of(recipe: Recipe) -> Sources:
         options = {"key": data.key, "axes": data.axes, "scanner": data.scanner}
         least = max(_LEAST_DENSE, 2 * data.views[1] if data.views else 0) if data.scans else _LEAST_HALVED
         files = view_sources.load_ring_scans(Path(data.scans or data.noisy or ""), least, **options)
-        held = held_out(
-            (scenes := {name: scene_of(name, data.scene_pattern) for name in files}).values(),
-            data.validation,
-            recipe.seed,
-        )
+        scenes = {name: scene_of(name, data.scene_pattern) for name in files}
+        held = held_out(scenes.values(), data.validation, recipe.seed)
         kept, others = (
             [frame for name in files if (scenes[name] in held) == side for frame in files[name]]
             for side in (False, True)
